@@ -1,0 +1,1 @@
+"""Run coding agents unattended, and resume them once their usage limits reset."""
