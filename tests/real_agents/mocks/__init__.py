@@ -1,0 +1,9 @@
+"""A mock model server for each CLI. Each has `connect`, `say`, `write`, `limit` and `refuse_login`."""
+
+from tests.real_agents.mocks.claude import Claude
+from tests.real_agents.mocks.codex import Codex
+from tests.real_agents.mocks.copilot import Copilot
+from tests.real_agents.mocks.gemini import Gemini
+from tests.real_agents.mocks.opencode import Opencode
+
+MOCKS = {"claude": Claude, "codex": Codex, "gemini": Gemini, "opencode": Opencode, "copilot": Copilot}
