@@ -1,1 +1,1 @@
-"""Reads the kind of a limit and its reset time from an error. Nothing here does I/O or reads a clock."""
+"""From a run's final error to its kind and reset time. Pure: no I/O, no clock."""

@@ -1,0 +1,166 @@
+"""Claude Code. API errors go to stdout, and only `rate_limit_event` has the exact reset."""
+
+from collections.abc import Sequence
+from types import MappingProxyType
+from typing import override
+
+from msgspec.structs import replace
+
+from specdojo.core.kinds import Kind, ResumeSource
+from specdojo.core.outcome import Outcome, Window
+from specdojo.limits.resets import is_believable
+from specdojo.limits.times import from_epoch
+from specdojo.limits.verdict import FinalError, kind_of_unnamed_window
+from specdojo.providers.base import Provider, last_words, likeliest, tool_call, unless_given
+from specdojo.providers.output import Event, Run, list_at, number_at, status_at, text_at, value_at
+
+_STATUS_OF_ERROR = {
+    "authentication_failed": 401,
+    "billing_error": 402,
+    "rate_limit": 429,
+    "overloaded": 529,
+}
+_WINDOW_NAMES = {"five_hour": "5-hour", "seven_day": "weekly"}
+
+
+class Claude(Provider):
+    name = "claude"
+    executable = "claude"
+    login_hint = "Run `claude` and enter /login, or set ANTHROPIC_API_KEY."
+    # With its watchdog on, Claude sleeps through a limit and keeps the slot for hours.
+    environment = MappingProxyType({"CLAUDE_CODE_RETRY_WATCHDOG": "0"})
+    presets_conversation = True
+
+    @override
+    def arguments(self, extra: Sequence[str], *, conversation: str, resume: bool) -> list[str]:
+        return [
+            *unless_given(extra, ["-p"], "--print"),
+            *unless_given(extra, ["--output-format", "stream-json"]),
+            *unless_given(extra, ["--verbose"]),
+            *unless_given(extra, ["--permission-mode", "acceptEdits"], "--dangerously-skip-permissions"),
+            *unless_given(extra, ["--permission-prompts", "none"], "--permission-prompt-tool"),
+            *["--resume" if resume else "--session-id", conversation],
+            *extra,
+        ]
+
+    @override
+    def conversation_in(self, event: Event) -> str:
+        return text_at(event, "session_id")
+
+    @override
+    def describe(self, event: Event) -> str:
+        match event:
+            case {"type": "assistant"}:
+                return " ".join(map(_describe_block, list_at(event, "message", "content")))
+            case {"type": "system", "subtype": "api_retry"}:
+                return f"Retrying after an error ({text_at(event, 'error')})"
+            case {"type": "system", "subtype": "permission_denied"}:
+                return text_at(event, "message")
+            case {"type": "result"}:
+                return _listed_errors(event)
+            case _:
+                return ""
+
+    @override
+    def error_in_events(self, run: Run) -> FinalError | None:
+        # A subagent's limit doesn't stop the run, and a background one adds an earlier result.
+        events = [event for event in run.stdout.last_events if not event.get("parent_tool_use_id")]
+        result = next((event for event in events if event.get("type") == "result"), None)
+        turn = next((event for event in events if event.get("type") in ("assistant", "user")), None)
+        api_error = _api_error(turn) if turn else None
+        if result is None:
+            return api_error if run.exit_code else None
+        subtype = text_at(result, "subtype")
+        if not result.get("is_error") and not subtype.startswith("error"):
+            return None
+        if subtype.startswith("error_max"):  # Here `result`, if any, is the agent's last reply.
+            return FinalError(_listed_errors(result) or subtype, details=subtype, structured=True)
+        message = text_at(result, "result") or _listed_errors(result)
+        if not message and api_error:
+            return api_error
+        codes = (text_at(result, key) for key in ("api_error", "api_error_type", "startup_failure_reason"))
+        same_error = api_error if api_error and api_error.message == message else None
+        return FinalError(
+            message or subtype,
+            details=" ; ".join(codes),
+            status=status_at(result, "api_error_status") or (same_error.status if same_error else None),
+            structured=True,
+        )
+
+    @override
+    def error_in_text(self, run: Run) -> FinalError | None:
+        return likeliest(last_words(run.stderr), None if run.stdout.last_events else last_words(run.stdout))
+
+    @override
+    def with_exact_evidence(self, outcome: Outcome, run: Run) -> Outcome:
+        info = _last_limit_info(run)
+        # "Rejected" also shows on a plain 429, and while overage pays for the run.
+        if (
+            outcome.kind not in (Kind.RATE_LIMIT, Kind.SESSION_LIMIT, Kind.QUOTA_EXHAUSTED)
+            or text_at(info, "status") != "rejected"
+            or value_at(info, "isUsingOverage")
+            or "not your usage limit" in outcome.message
+        ):
+            return outcome
+        resets_at = from_epoch(value_at(info, "resetsAt"))
+        if resets_at and not is_believable(resets_at, run.observed_at):
+            resets_at = None
+        window = text_at(info, "rateLimitType")
+        if window == "five_hour":
+            kind = Kind.SESSION_LIMIT
+        elif window.startswith("seven_day"):
+            kind = Kind.QUOTA_EXHAUSTED
+        elif resets_at:
+            kind = kind_of_unnamed_window(resets_at, run.observed_at)
+        else:
+            return outcome
+        outcome = replace(
+            outcome,
+            kind=kind,
+            rule=f"Claude's rate_limit_event rejects the {window or 'current'} window",
+            model_only=window.startswith("seven_day_") if window.startswith(("five", "seven")) else False,
+        )
+        if resets_at is None:
+            return outcome
+        return replace(
+            outcome, reset_at=resets_at, reset_source=ResumeSource.PROVIDER_RESET, to_the_minute=False
+        )
+
+    @override
+    def usage(self, run: Run) -> tuple[Window, ...]:
+        info = _last_limit_info(run) or _last_limit_info(run, at_the_start=True)
+        windows = []
+        for key, name in _WINDOW_NAMES.items():
+            named = info if text_at(info, "rateLimitType") == key else None
+            window = value_at(info, "unifiedWindows", key) or named
+            used = 1 if text_at(window, "status") == "rejected" else number_at(window, "utilization")
+            if used is not None:
+                windows.append(Window(name, round(100.0 * used, 1), from_epoch(value_at(window, "resetsAt"))))
+        return tuple(windows)
+
+
+def _last_limit_info(run: Run, *, at_the_start: bool = False) -> object:
+    events = reversed(run.stdout.first_events) if at_the_start else run.stdout.last_events
+    return next((e.get("rate_limit_info") for e in events if e.get("type") == "rate_limit_event"), None)
+
+
+def _api_error(event: Event) -> FinalError | None:
+    """The error that Claude Code reports in the guise of an assistant's message."""
+    if event["type"] != "assistant" or not (code := text_at(event, "error")):
+        return None
+    message = " ".join(text_at(block, "text") for block in list_at(event, "message", "content"))
+    return FinalError(message, text_at(event, "api_error"), _STATUS_OF_ERROR.get(code), structured=True)
+
+
+def _listed_errors(result: Event) -> str:
+    """The error that ended the run comes first. The rest were logged along the way."""
+    return next((error for error in list_at(result, "errors") if isinstance(error, str)), "")
+
+
+def _describe_block(block: object) -> str:
+    if text_at(block, "type") == "tool_use":
+        return tool_call(text_at(block, "name"), value_at(block, "input"))
+    return text_at(block, "text")
+
+
+PROVIDER = Claude()

@@ -1,0 +1,203 @@
+"""Codex. Its 5-hour and weekly limits read the same; only its rollout file tells them apart."""
+
+import re
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import NamedTuple, override
+from uuid import UUID
+
+from msgspec.structs import replace
+
+from specdojo.core.kinds import Kind, ResumeSource
+from specdojo.core.outcome import Outcome, Window
+from specdojo.limits.prose import Message
+from specdojo.limits.text import printable
+from specdojo.limits.times import from_epoch
+from specdojo.limits.verdict import LONGEST_SESSION, FinalError
+from specdojo.providers.base import Provider, last_words, likeliest, unless_given
+from specdojo.providers.output import Event, Run, Stream, list_at, number_at, text_at, value_at
+
+_NO_SANDBOX = ("--dangerously-bypass-approvals-and-sandbox", "--yolo")
+_ERROR_LINE = re.compile(r"(?:\[[\d:T-]+\] )?(?:ERROR|Error): |memory allocation of")
+_TIMESTAMPED_ERROR_LINE = re.compile(r"\[[\d:T-]+\] ERROR: ")
+_SESSION_ID = re.compile(r"^session id: (\S+)", re.MULTILINE)
+_SHORTEST_TRANSCRIPT = 2000
+
+
+class Codex(Provider):
+    name = "codex"
+    executable = "codex"
+    login_hint = "Run `codex login`."
+
+    @override
+    def arguments(self, extra: Sequence[str], *, conversation: str, resume: bool) -> list[str]:
+        sandbox = unless_given(extra, ["-s", "workspace-write"], "--sandbox", "--full-auto", *_NO_SANDBOX)
+        # Flags must precede `resume`, and ours come last so that a list such as `-i a.png` ends before it.
+        return [
+            "exec",
+            *extra,
+            *([] if _sets(extra, "sandbox_mode") else sandbox),
+            *([] if _sets(extra, "approval_policy") else ["-c", 'approval_policy="never"']),
+            *unless_given(extra, ["--json"], "--experimental-json"),
+            *(["resume", conversation] if resume else []),
+            "-",
+        ]
+
+    @override
+    def conversation_in(self, event: Event) -> str:
+        return text_at(event, "thread_id") if event.get("type") == "thread.started" else ""
+
+    @override
+    def describe(self, event: Event) -> str:
+        match event:
+            case {"type": "item.completed", "item": {"type": "agent_message", "text": str(text)}}:
+                return text
+            case {"type": "item.started", "item": {"type": "command_execution", "command": str(command)}}:
+                return f"Run {command}"
+            case {"type": "item.completed", "item": {"type": "file_change"}}:
+                return "Edit " + ", ".join(
+                    text_at(file, "path") for file in list_at(event, "item", "changes")
+                )
+            case {"type": "item.started", "item": {"type": "mcp_tool_call", "tool": str(tool)}}:
+                return tool
+            case {"type": "error", "message": str(message)}:
+                return message
+            case _:
+                return ""
+
+    @override
+    def error_in_events(self, run: Run) -> FinalError | None:
+        for position, event in enumerate(run.stdout.last_events):
+            match event:
+                case {"type": "turn.failed"}:
+                    return FinalError(text_at(event, "error", "message"), structured=True)
+                case {"type": "turn.completed" | "turn.started"}:
+                    break
+                # Runs that succeed have `error` events too, so one counts only as a failed run's last word.
+                case {"type": "error", "message": str(text)} | {
+                    "msg": {"type": "error", "message": str(text)}
+                }:
+                    if position == 0 and run.exit_code == 1 and not Message(text).is_retried:
+                        return FinalError(text, structured=True)
+        return None
+
+    @override
+    def error_in_text(self, run: Run) -> FinalError | None:
+        error = last_words(run.stderr)
+        if error and _is_transcript(run.stderr) and not _ERROR_LINE.match(error.message):
+            error = replace(error, from_cli=False)
+        # Early versions wrote the transcript to stdout.
+        early = last_words(run.stdout)
+        return likeliest(error, early if early and _TIMESTAMPED_ERROR_LINE.match(early.message) else None)
+
+    @override
+    def with_exact_evidence(self, outcome: Outcome, run: Run) -> Outcome:
+        if outcome.kind not in (Kind.SESSION_LIMIT, Kind.QUOTA_EXHAUSTED):
+            return outcome
+        windows = _windows(_rate_limits(run))
+        spent = [window for window in windows if window.used_percent >= 100]
+        if printed := outcome.reset_at:
+            # The file repeats old figures when a response has none, so it must agree with the message.
+            meant = [window for window in windows if abs(window.resets_at - printed) <= timedelta(minutes=1)]
+            spent = meant and meant + [window for window in spent if window.resets_at > printed]
+        elif "usage limit" not in outcome.message or any(w.resets_at <= run.observed_at for w in spent):
+            return outcome
+        if not spent:
+            return outcome
+        last = max(spent, key=lambda window: (window.used_percent >= 100, window.resets_at, window.length))
+        return replace(
+            outcome,
+            kind=Kind.SESSION_LIMIT if last.length <= LONGEST_SESSION else Kind.QUOTA_EXHAUSTED,
+            rule=f"Codex's rollout file shows the {last.name} window spent",
+            reset_at=last.resets_at,
+            reset_source=ResumeSource.PROVIDER_RESET,
+            to_the_minute=False,
+        )
+
+    @override
+    def usage(self, run: Run) -> tuple[Window, ...]:
+        limits = _rate_limits(run)
+        if text_at(limits, "limit_id") not in ("", "codex"):  # One model's windows, not the account's.
+            return ()
+        return tuple(
+            Window(window.name, window.used_percent, window.resets_at)
+            for window in _windows(limits)
+            if window.resets_at > run.observed_at
+        )
+
+
+class _RolloutWindow(NamedTuple):
+    length: timedelta
+    used_percent: float
+    resets_at: datetime
+
+    @property
+    def name(self) -> str:
+        hours = round(self.length / timedelta(hours=1))
+        return {24: "daily", 168: "weekly"}.get(
+            hours, f"{hours // 24}-day" if hours > 24 else f"{hours}-hour"
+        )
+
+
+def _sets(extra: Sequence[str], key: str) -> bool:
+    return any(re.match(rf"(?:-c=?|--config=)?{key} *=", argument) for argument in extra)
+
+
+def _is_transcript(stderr: Stream) -> bool:
+    """In text mode stderr also echoes the prompt, the commands' output and the replies."""
+    head = stderr.head[: _SHORTEST_TRANSCRIPT + 1]
+    if len(stderr.tail) > _SHORTEST_TRANSCRIPT or stderr.head != stderr.tail:
+        return True
+    return not {"user", "codex", "exec", "thinking"}.isdisjoint(printable(head).splitlines())
+
+
+def _windows(limits: object) -> list[_RolloutWindow]:
+    windows = []
+    for window in (value_at(limits, "primary"), value_at(limits, "secondary")):
+        minutes, used = number_at(window, "window_minutes"), number_at(window, "used_percent")
+        resets_at = from_epoch(value_at(window, "resets_at"))
+        if minutes and minutes < 1e6 and used is not None and resets_at:
+            windows.append(_RolloutWindow(timedelta(minutes=minutes), float(used), resets_at))
+    return windows
+
+
+def _rate_limits(run: Run) -> object:
+    """The last figures that the rollout file has for this run. A resumed thread has earlier runs' too."""
+    if not (path := _rollout_file(run)):
+        return None
+    payloads = [e.get("payload") for e in Stream.of_file(path).last_events if e.get("type") == "event_msg"]
+    for position, payload in enumerate(payloads):
+        match text_at(payload, "type"):
+            case "token_count" if limits := value_at(payload, "rate_limits"):
+                return limits
+            case "task_started":
+                break
+            case "task_complete" if position > 0:
+                break
+    return None
+
+
+def _rollout_file(run: Run) -> Path | None:
+    """Look only in the folders of the days on which the thread can have started."""
+    environment = run.environment or {}
+    if home := environment.get("CODEX_HOME"):
+        sessions = Path(home, "sessions")
+    elif home := environment.get("HOME"):
+        sessions = Path(home, ".codex", "sessions")
+    else:
+        return None
+    printed = [*map(PROVIDER.conversation_in, run.stdout.first_events), *_SESSION_ID.findall(run.stderr.head)]
+    try:
+        thread = UUID(next(filter(None, printed), ""))
+    except ValueError:
+        return None
+    started = (from_epoch(thread.time / 1000) if thread.version == 7 else None) or run.observed_at
+    for days in (0, -1, 1):  # Folders are named by the local date.
+        folder = sessions / f"{started.astimezone(UTC) + timedelta(days=days):%Y/%m/%d}"
+        if path := next(folder.glob(f"rollout-*-{thread}.jsonl"), None):
+            return path
+    return None
+
+
+PROVIDER = Codex()

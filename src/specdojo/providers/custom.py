@@ -1,0 +1,64 @@
+"""Any other command. It is understood when it ends as a built-in provider would, or with plain HTTP."""
+
+import re
+from dataclasses import replace
+from typing import override
+
+from specdojo.core.outcome import Outcome, Window
+from specdojo.limits.prose import Message, messages
+from specdojo.limits.text import plain
+from specdojo.limits.verdict import FinalError
+from specdojo.limits.wording import http_status
+from specdojo.providers import claude, codex, copilot, gemini, opencode
+from specdojo.providers.base import Provider
+from specdojo.providers.output import Event, Run, Stream, events_in
+
+_BUILT_IN = [module.PROVIDER for module in (claude, codex, copilot, opencode, gemini)]
+_EXCEPTION = re.compile(r"[\w.]+(?:Error|Exception)\b")
+_PROVIDERS_EXCEPTION = re.compile(r"\b(?:anthropic|openai|litellm)\.[\w.]+:|QuotaError:|\bAI_\w+Error\b")
+
+
+class Custom(Provider):
+    name = "custom"
+    login_hint = "Log in with the agent's own command."
+
+    @override
+    def progress(self, line: str) -> str | None:
+        # JSON without a type is no built-in provider's noise, so it may be all that this agent says.
+        is_foreign = not any("type" in event for event in events_in(line))
+        return line.rstrip() or None if is_foreign else super().progress(line)
+
+    @override
+    def describe(self, event: Event) -> str:
+        return next((text for provider in _BUILT_IN if (text := provider.describe(event))), "")
+
+    @override
+    def final_errors(self, run: Run) -> list[FinalError]:
+        if run.exit_code == 0:
+            return []
+        # Its exit codes are its own, whatever they would mean from a built-in provider.
+        views = [replace(run, exit_code=1, stdout=s, stderr=Stream()) for s in (run.stdout, run.stderr)]
+        errors = [error for view in views for p in _BUILT_IN if (error := p.error_in_events(view))]
+        for stream in (run.stderr, run.stdout):
+            if found := messages(stream.tail):
+                errors.append(FinalError(found[-1].text, from_cli=_is_providers_error(found[-1])))
+        return sorted(errors, key=lambda error: not error.from_cli)
+
+    @override
+    def with_exact_evidence(self, outcome: Outcome, run: Run) -> Outcome:
+        return claude.PROVIDER.with_exact_evidence(outcome, run)
+
+    @override
+    def usage(self, run: Run) -> tuple[Window, ...]:
+        return claude.PROVIDER.usage(run)
+
+
+def _is_providers_error(message: Message) -> bool:
+    """A crash that speaks of timeouts or limits is the program's own, unless an API's answer caused it."""
+    text = plain(message.text)
+    if message.trace or _EXCEPTION.match(text):
+        return message.is_error and bool(http_status(text) or _PROVIDERS_EXCEPTION.search(text))
+    return message.is_error
+
+
+PROVIDER = Custom()

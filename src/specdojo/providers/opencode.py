@@ -1,0 +1,65 @@
+"""opencode. It relays any backend's error, with the response's status, headers and body."""
+
+import re
+from collections.abc import Sequence
+from typing import override
+
+from specdojo.limits.verdict import FinalError
+from specdojo.providers.base import Provider, tool_call, unless_given
+from specdojo.providers.output import Event, Run, status_at, text_at, value_at
+
+# Other rate limit headers come with every response, and describe buckets that may not be empty.
+_RETRY_HEADER = re.compile(r"retry-after(?:-ms)?|x-ratelimit-reset", re.IGNORECASE)
+
+
+class Opencode(Provider):
+    name = "opencode"
+    executable = "opencode"
+    login_hint = "Run `opencode auth login`."
+
+    @override
+    def arguments(self, extra: Sequence[str], *, conversation: str, resume: bool) -> list[str]:
+        return [
+            "run",
+            *unless_given(extra, ["--pure"], "--no-pure"),
+            *unless_given(extra, ["--format", "json"]),
+            *([f"--session={conversation}"] if resume else []),
+            *extra,
+        ]
+
+    @override
+    def conversation_in(self, event: Event) -> str:
+        return text_at(event, "sessionID")
+
+    @override
+    def describe(self, event: Event) -> str:
+        match event.get("type"):
+            case "text":
+                return text_at(event, "part", "text")
+            case "tool_use":
+                return tool_call(text_at(event, "part", "tool"), value_at(event, "part", "state", "input"))
+            case "error":
+                return text_at(event, "error", "data", "message")
+            case _:
+                return ""
+
+    @override
+    def error_in_events(self, run: Run) -> FinalError | None:
+        for event in run.stdout.last_events:
+            match event:
+                case {"type": "error", "error": {"name": str(name)} as error}:
+                    return _final_error(name, error.get("data"))
+                case {"type": "text" | "tool_use" | "step_start"}:
+                    break  # It recovered from any earlier error.
+        return None
+
+
+def _final_error(name: str, data: object) -> FinalError:
+    status = status_at(data, "statusCode")
+    details = [name, text_at(data, "responseBody")]
+    if isinstance(headers := value_at(data, "responseHeaders"), dict):
+        details[1:1] = [f"{key}: {value}" for key, value in headers.items() if _RETRY_HEADER.fullmatch(key)]
+    return FinalError(text_at(data, "message"), " ; ".join(details), status, structured=True)
+
+
+PROVIDER = Opencode()
