@@ -27,7 +27,7 @@ _CUES = [
         (rf"resets_in_seconds {_IS}", "s"),
         (
             r"""\b (?: resets? (?:\ time)? | resetting | renews? | refresh(?:es)? | try\ again | retry | wait
-                     | available (?:\ again)? | (?:regain|restore)\ access | restored | resumes? | until )
+                     | available\ again | (?:regain|restore)\ access | restored | resumes? | until )
                 :?\  (?: (?: at | on | in | after | for | until ) :?\  )?
                 (?: about\  | approximately\  | around\  | at\ least\  | ~\ ? )?""",
             "",
@@ -63,8 +63,8 @@ def _resets(text: str, now: datetime, tz: tzinfo) -> Iterator[Reset]:
         for cue in pattern.finditer(text):
             after = text[cue.end() : cue.end() + 200]
             if time := _time(after, now, tz):
-                source = ResumeSource.RETRY_AFTER if "retry" in cue[0].lower() and unit else None
-                yield Reset(time.at, source or ResumeSource.PROVIDER_RESET, time.to_the_minute)
+                source = ResumeSource.RETRY_AFTER if unit else ResumeSource.PROVIDER_RESET
+                yield Reset(time.at, source, time.to_the_minute)
             elif delay := _delay(after, unit, now):
                 yield Reset(delay.at, ResumeSource.RETRY_AFTER, delay.to_the_minute)
 

@@ -46,7 +46,8 @@ _EPOCH = re.compile(r"@?(?:(?P<milliseconds>\d{13})|(?P<seconds>\d{9,10}(?:\.\d+
 # What follows a time when it was only the beginning of one.
 _MORE_TIME = re.compile(
     r"""\w | [:./+-]\d | ,?\ (?: and\ )? (?: \d | an?\ (?:half|quarter) ) | \ ?\( [a-z_]+/
-      | ,?\ (?: on\ (?:the\ )?\d | (?:on\ )?next\b | yesterday | ago\b | [ap]\.?$ )""",
+      | ,?\ (?: on\ (?:the\ )?\d | (?:on\ )?next\b | yesterday | ago\b | [ap]\.?$ )
+      | \ (?: in\ (?-i:[A-Z]) | in\ the\ (?:morning|afternoon|evening) | \w+\ time\b )""",
     _FLAGS,
 )
 

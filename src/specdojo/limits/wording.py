@@ -54,7 +54,8 @@ _TABLE: list[tuple[Meaning, list[str]]] = [
             r"(?:thread|turn|step|recursion|size|depth|file|time|iteration) limit|disk quota|edquot",
             r"spending limit for this session|session limits exhausted before",
             rf"approaching{_NEAR} limit|used \d\d?% of|automatically switched|now using",
-            r"(?:command|tool|hook|mcp|test|script)(?: \S+){0,4} timed out|timeout waiting for child",
+            r"(?:command|tool|hook|test|script)(?: \S+){0,4} timed out|timeout waiting for child",
+            r"mcp (?:server|error|client|tool)|error executing tool",
         ],
     ),
     (
@@ -77,7 +78,7 @@ _TABLE: list[tuple[Meaning, list[str]]] = [
     (
         Meaning.SESSION_WINDOW,
         [
-            rf"session(?: usage| rate| token)? {_LIMIT}|{_FIVE_HOURS}(?: \w+){{0,2}} {_LIMIT}",
+            rf"(?:session|hourly)(?: usage| rate| token)? {_LIMIT}|{_FIVE_HOURS}(?: \w+){{0,2}} {_LIMIT}",
             rf"limit {_SPENT} for(?: the)?(?: past| last)? {_FIVE_HOURS}",
         ],
     ),
@@ -88,7 +89,7 @@ _TABLE: list[tuple[Meaning, list[str]]] = [
         Meaning.OVERLOADED,
         [
             r"overloaded|(?:at|over|no) capacity|model capacity exhausted|capacity constraints",
-            r"high (?:demand|load|traffic)|(?:server|service) is (?:too )?busy",
+            r"high (?:demand|load|traffic)|(?:server|service)(?: is)?(?: too)? busy",
         ],
     ),
     (Meaning.USAGE, [r"out of (?:extra usage|usage credits)"]),
@@ -108,9 +109,10 @@ _TABLE: list[tuple[Meaning, list[str]]] = [
         Meaning.USAGE,
         [
             rf"usage limits?{_NEAR} (?:{_SPENT}|error)|{_SPENT}{_NEAR} usage (?:limits?|cap)",
-            rf"free usage exceeded|{_SPENT} your limit|^(?:error:? )?limit reached",
+            rf"free (?:usage|limit) {_SPENT}|{_SPENT} your limit|(?:^|(?<=error: ))limit reached",
         ],
     ),
+    (Meaning.RATE, [r"retryable quota error(?!.* after \d)"]),
     (
         Meaning.QUOTA,
         [
@@ -132,7 +134,7 @@ _TABLE: list[tuple[Meaning, list[str]]] = [
         [
             r"out of memory|requires more (?:system )?memory|(?:cannot|unable to) allocate (?:\w+ )?memory",
             r"memory allocation of \d+ bytes failed|reached heap limit|enomem|oom kill(?:ed|er)?",
-            r"(?:insufficient|not enough) (?:\w+ )?memory",
+            r"(?:insufficient|not enough) (?:\w+ )?memory|unable to allocate \w+ buffer",
         ],
     ),
     (
@@ -156,7 +158,10 @@ _TABLE: list[tuple[Meaning, list[str]]] = [
     ),
     (
         Meaning.OVERLOADED,
-        [r"internal server error|service (?:is )?(?:\w+ )?unavailable|bad gateway|server side issue"],
+        [
+            r"internal server error|server (?:had an error|error mid response|side issue)",
+            r"service (?:is )?(?:\w+ )?unavailable|bad gateway",
+        ],
     ),
 ]
 _PATTERNS = [(meaning, re.compile(rf"\b(?:{'|'.join(forms)})\b")) for meaning, forms in _TABLE]
@@ -168,18 +173,17 @@ _NAME = re.compile(
     re.VERBOSE,
 )
 _WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|[_-]")
-_STATUS = re.compile(
-    r"""(?: (?i: api\ ?error | last\ error | http (?:/[\d.]+ | \ ?error)? | status (?:[\ _]?code)? | error\ code
-                | rejected | "code" ) ["']? [:=]? \ ? [("]?
-          | (?: ^ | :\  ) (?= \d{3} (?: $ | :?\ (?: [A-Z{] | status\ code ) ) )
-          | \b (?= \d{3}\ (?: Too\ Many\ Req | Payment\ Req | Service\ Unav | Bad\ Gate | Client\ Error ) ) )
-        ( [45]\d\d ) (?! \w | [.,:]\d )""",
-    re.VERBOSE,
-)
+_BEFORE_STATUS = [
+    r"""(?i:api ?error|last error|http(?:/[\d.]+| ?error)?|status(?:[ _]?code)?)["']?[:=]? ?[("]?""",
+    r"""(?i:error code|rejected|"code"):? ?[("]?""",
+    r"(?:^\W{0,3}|: )(?=\d{3}:? (?:[A-Z{]|status code))|(?i:error): (?=\d{3}$)",
+    r"\b(?=\d{3} (?:Too Many Req|Payment Req|Service Unav|Bad Gate|Client Error))",
+]
+_STATUS = re.compile(rf"(?:{'|'.join(_BEFORE_STATUS)})([45]\d\d)(?!\w|[.,:]\d)")
 _NAMES_A_MODEL = re.compile(
-    rf"""\b (?: (?:this|selected|another|different)\ model | for\ model | switch\ models?
-              | {_MODEL_FAMILY} | gpt-\w+ | gemini-\d\S* ) \b""",
-    re.IGNORECASE | re.VERBOSE,
+    r"\b(?:(?:(?<!using )this|selected|another|different) model|for model|switch models?"
+    rf"|{_MODEL_FAMILY}|gpt-\w+|gemini-\d)\b",
+    re.IGNORECASE,
 )
 
 

@@ -4,15 +4,34 @@ import re
 from datetime import datetime, timedelta, timezone, tzinfo
 from zoneinfo import ZoneInfo
 
-_HOURS_EAST = {
-    **dict.fromkeys(["Z", "UT", "UTC", "GMT", "WET"], 0),
-    **{"WEST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "MSK": 3},
-    **{"WAT": 1, "CAT": 2, "SAST": 2, "EAT": 3},
-    **{"PKT": 5, "NPT": 5.75, "ICT": 7, "WIB": 7, "HKT": 8, "SGT": 8, "PHT": 8, "JST": 9, "KST": 9},
-    **{"AWST": 8, "ACST": 9.5, "ACDT": 10.5, "AEST": 10, "AEDT": 11, "NZST": 12, "NZDT": 13},
-    **{"NST": -3.5, "NDT": -2.5, "BRT": -3, "ART": -3, "EST": -5, "EDT": -4, "CDT": -5, "MST": -7, "MDT": -6},
-    **{"PST": -8, "PDT": -7, "AKST": -9, "AKDT": -8, "HST": -10},
+_ABBREVIATIONS = {
+    -10: "HST",
+    -9: "AKST",
+    -8: "PST AKDT",
+    -7: "MST PDT",
+    -6: "MDT",
+    -5: "EST CDT",
+    -4: "EDT",
+    -3.5: "NST",
+    -3: "BRT ART",
+    -2.5: "NDT",
+    0: "Z UT UTC GMT WET",
+    1: "CET WEST WAT",
+    2: "CEST EET CAT SAST",
+    3: "EEST MSK EAT",
+    5: "PKT",
+    5.75: "NPT",
+    7: "ICT WIB",
+    8: "HKT SGT PHT AWST",
+    9: "JST KST",
+    9.5: "ACST",
+    10: "AEST",
+    10.5: "ACDT",
+    11: "AEDT",
+    12: "NZST",
+    13: "NZDT",
 }
+_HOURS_EAST = {name: hours for hours, names in _ABBREVIATIONS.items() for name in names.split()}
 # Several zones share each of these, so they count only in a process whose own zone uses them.
 _AMBIGUOUS = ["AST", "BST", "CST", "GST", "IST"]
 _REGIONS = {

@@ -1,10 +1,14 @@
 """What specdojo needs to know about an agent's CLI, and what most CLIs have in common."""
 
 from collections.abc import Mapping, Sequence
+from datetime import datetime
 from types import MappingProxyType
 
+from msgspec.structs import replace
+
+from specdojo.core.kinds import ResumeSource
 from specdojo.core.outcome import Outcome, Window
-from specdojo.limits.prose import Message, messages
+from specdojo.limits.prose import messages
 from specdojo.limits.text import one_line
 from specdojo.limits.verdict import FinalError
 from specdojo.providers.output import Event, Run, Stream, events_in, text_at
@@ -77,16 +81,17 @@ class Provider:
 def last_words(stream: Stream) -> FinalError | None:
     """The last message of a text stream."""
     found = messages(stream.tail)
-    return as_error(found[-1]) if found else None
-
-
-def as_error(message: Message) -> FinalError:
-    return FinalError(message.text, from_cli=message.is_error)
+    return FinalError(found[-1].text, from_cli=found[-1].is_error) if found else None
 
 
 def likeliest(*errors: FinalError | None) -> FinalError | None:
     """The first that surely is the CLI's own error, or else the first that says anything."""
     return max(filter(None, errors), key=lambda error: error.from_cli, default=None)
+
+
+def resetting_at(at: datetime, outcome: Outcome) -> Outcome:
+    """`outcome` with a reset that is known to the second."""
+    return replace(outcome, reset_at=at, reset_source=ResumeSource.PROVIDER_RESET, to_the_minute=False)
 
 
 def unless_given(extra: Sequence[str], default: Sequence[str], *overrides: str) -> list[str]:
@@ -99,4 +104,4 @@ def unless_given(extra: Sequence[str], default: Sequence[str], *overrides: str) 
 def tool_call(name: str, arguments: object) -> str:
     """A tool call in a few words: "Edit src/a.py"."""
     subject = next((text for key in _TOOL_SUBJECTS if (text := text_at(arguments, key))), "")
-    return f"{name} {subject}"
+    return f"{name} {subject}".strip()

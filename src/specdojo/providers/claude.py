@@ -1,17 +1,18 @@
 """Claude Code. API errors go to stdout, and only `rate_limit_event` has the exact reset."""
 
 from collections.abc import Sequence
+from itertools import takewhile
 from types import MappingProxyType
 from typing import override
 
 from msgspec.structs import replace
 
-from specdojo.core.kinds import Kind, ResumeSource
+from specdojo.core.kinds import Kind
 from specdojo.core.outcome import Outcome, Window
 from specdojo.limits.resets import is_believable
 from specdojo.limits.times import from_epoch
 from specdojo.limits.verdict import FinalError, kind_of_unnamed_window
-from specdojo.providers.base import Provider, last_words, likeliest, tool_call, unless_given
+from specdojo.providers.base import Provider, last_words, likeliest, resetting_at, tool_call, unless_given
 from specdojo.providers.output import Event, Run, list_at, number_at, status_at, text_at, value_at
 
 _STATUS_OF_ERROR = {
@@ -89,42 +90,30 @@ class Claude(Provider):
 
     @override
     def error_in_text(self, run: Run) -> FinalError | None:
-        return likeliest(last_words(run.stderr), None if run.stdout.last_events else last_words(run.stdout))
+        return likeliest(last_words(run.stderr), None if run.stdout.ends_in_json else last_words(run.stdout))
 
     @override
     def with_exact_evidence(self, outcome: Outcome, run: Run) -> Outcome:
         info = _last_limit_info(run)
         # "Rejected" also shows on a plain 429, and while overage pays for the run.
-        if (
-            outcome.kind not in (Kind.RATE_LIMIT, Kind.SESSION_LIMIT, Kind.QUOTA_EXHAUSTED)
-            or text_at(info, "status") != "rejected"
-            or value_at(info, "isUsingOverage")
-            or "not your usage limit" in outcome.message
-        ):
+        if text_at(info, "status") != "rejected" or value_at(info, "isUsingOverage"):
             return outcome
-        resets_at = from_epoch(value_at(info, "resetsAt"))
+        if not _may_be_a_usage_limit(outcome, run):
+            return outcome
+        resets_at = from_epoch(value_at(info, "resetsAt") or value_at(info, "overageResetsAt"))
         if resets_at and not is_believable(resets_at, run.observed_at):
             resets_at = None
         window = text_at(info, "rateLimitType")
         if window == "five_hour":
-            kind = Kind.SESSION_LIMIT
+            outcome = replace(outcome, kind=Kind.SESSION_LIMIT, model_only=False)
         elif window.startswith("seven_day"):
-            kind = Kind.QUOTA_EXHAUSTED
-        elif resets_at:
-            kind = kind_of_unnamed_window(resets_at, run.observed_at)
-        else:
+            outcome = replace(outcome, kind=Kind.QUOTA_EXHAUSTED, model_only=window != "seven_day")
+        elif resets_at is None:
             return outcome
-        outcome = replace(
-            outcome,
-            kind=kind,
-            rule=f"Claude's rate_limit_event rejects the {window or 'current'} window",
-            model_only=window.startswith("seven_day_") if window.startswith(("five", "seven")) else False,
-        )
-        if resets_at is None:
-            return outcome
-        return replace(
-            outcome, reset_at=resets_at, reset_source=ResumeSource.PROVIDER_RESET, to_the_minute=False
-        )
+        elif outcome.kind is Kind.RATE_LIMIT or (outcome.reset_at is None and window != "overage"):
+            outcome = replace(outcome, kind=kind_of_unnamed_window(resets_at, run.observed_at))
+        outcome = replace(outcome, rule=f"Claude's rate_limit_event rejects the {window or 'usage'} window")
+        return resetting_at(resets_at, outcome) if resets_at else outcome
 
     @override
     def usage(self, run: Run) -> tuple[Window, ...]:
@@ -142,6 +131,15 @@ class Claude(Provider):
 def _last_limit_info(run: Run, *, at_the_start: bool = False) -> object:
     events = reversed(run.stdout.first_events) if at_the_start else run.stdout.last_events
     return next((e.get("rate_limit_info") for e in events if e.get("type") == "rate_limit_event"), None)
+
+
+def _may_be_a_usage_limit(outcome: Outcome, run: Run) -> bool:
+    if outcome.kind is not Kind.RATE_LIMIT:
+        return outcome.kind in (Kind.SESSION_LIMIT, Kind.QUOTA_EXHAUSTED)
+    # Some versions call any 429 a rate limit. But a rejection that the run outlived is not this one.
+    since = takewhile(lambda event: event.get("type") != "rate_limit_event", run.stdout.last_events)
+    outlived = any(event.get("type") == "assistant" and not event.get("error") for event in since)
+    return not outlived and "not your usage limit" not in outcome.message
 
 
 def _api_error(event: Event) -> FinalError | None:

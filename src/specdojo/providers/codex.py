@@ -9,13 +9,13 @@ from uuid import UUID
 
 from msgspec.structs import replace
 
-from specdojo.core.kinds import Kind, ResumeSource
+from specdojo.core.kinds import Kind
 from specdojo.core.outcome import Outcome, Window
 from specdojo.limits.prose import Message
 from specdojo.limits.text import printable
 from specdojo.limits.times import from_epoch
 from specdojo.limits.verdict import LONGEST_SESSION, FinalError
-from specdojo.providers.base import Provider, last_words, likeliest, unless_given
+from specdojo.providers.base import Provider, last_words, likeliest, resetting_at, unless_given
 from specdojo.providers.output import Event, Run, Stream, list_at, number_at, text_at, value_at
 
 _NO_SANDBOX = ("--dangerously-bypass-approvals-and-sandbox", "--yolo")
@@ -95,25 +95,12 @@ class Codex(Provider):
     def with_exact_evidence(self, outcome: Outcome, run: Run) -> Outcome:
         if outcome.kind not in (Kind.SESSION_LIMIT, Kind.QUOTA_EXHAUSTED):
             return outcome
-        windows = _windows(_rate_limits(run))
-        spent = [window for window in windows if window.used_percent >= 100]
-        if printed := outcome.reset_at:
-            # The file repeats old figures when a response has none, so it must agree with the message.
-            meant = [window for window in windows if abs(window.resets_at - printed) <= timedelta(minutes=1)]
-            spent = meant and meant + [window for window in spent if window.resets_at > printed]
-        elif "usage limit" not in outcome.message or any(w.resets_at <= run.observed_at for w in spent):
-            return outcome
-        if not spent:
+        if not (spent := _spent(_windows(_rate_limits(run)), outcome, run.observed_at)):
             return outcome
         last = max(spent, key=lambda window: (window.used_percent >= 100, window.resets_at, window.length))
-        return replace(
-            outcome,
-            kind=Kind.SESSION_LIMIT if last.length <= LONGEST_SESSION else Kind.QUOTA_EXHAUSTED,
-            rule=f"Codex's rollout file shows the {last.name} window spent",
-            reset_at=last.resets_at,
-            reset_source=ResumeSource.PROVIDER_RESET,
-            to_the_minute=False,
-        )
+        kind = Kind.SESSION_LIMIT if last.length <= LONGEST_SESSION else Kind.QUOTA_EXHAUSTED
+        rule = f"Codex's rollout file shows the {last.name} window spent"
+        return resetting_at(last.resets_at, replace(outcome, kind=kind, rule=rule))
 
     @override
     def usage(self, run: Run) -> tuple[Window, ...]:
@@ -160,6 +147,15 @@ def _windows(limits: object) -> list[_RolloutWindow]:
         if minutes and minutes < 1e6 and used is not None and resets_at:
             windows.append(_RolloutWindow(timedelta(minutes=minutes), float(used), resets_at))
     return windows
+
+
+def _spent(windows: list[_RolloutWindow], outcome: Outcome, now: datetime) -> list[_RolloutWindow]:
+    """The windows behind `outcome`. The file may repeat old figures, so it must agree with the message."""
+    full = [window for window in windows if window.used_percent >= 100 and window.resets_at > now]
+    if outcome.reset_at is None:
+        return full if "usage limit" in outcome.message else []
+    printed = [w for w in windows if abs(w.resets_at - outcome.reset_at) <= timedelta(minutes=1)]
+    return printed + full if printed else []
 
 
 def _rate_limits(run: Run) -> object:

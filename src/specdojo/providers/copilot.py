@@ -10,7 +10,6 @@ from specdojo.providers.base import Provider, last_words, likeliest, tool_call, 
 from specdojo.providers.output import Event, Run, status_at, text_at, value_at
 
 _STATUS_OF_ERROR = {"authentication": 401, "quota": 402, "rate_limit": 429}
-_CROSS = ("✗", "×", "✘")
 # On stdout a cross also marks a tool call that failed.
 _ERROR_ON_STDOUT = re.compile(r"[✗×✘] (?:Model call failed|Execution failed|Sorry, you|You['’]ve|[45]\d\d )")
 
@@ -72,8 +71,8 @@ class Copilot(Provider):
         # Early versions gave the cause only in the line above.
         if earlier and text.endswith(" seconds)") and "Model call failed" in earlier[-1].text:
             text = f"{earlier[-1].text}\n{text}"
-        is_error = last.is_error or (text.startswith(_CROSS) and not last.is_retried)
-        return likeliest(FinalError(text, from_cli=is_error), on_stdout)
+        is_crossed = text.startswith(("✗", "×", "✘")) and not last.is_retried
+        return likeliest(FinalError(text, from_cli=last.is_error or is_crossed), on_stdout)
 
 
 PROVIDER = Copilot()

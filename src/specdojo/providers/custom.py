@@ -15,6 +15,7 @@ from specdojo.providers.output import Event, Run, Stream, events_in
 
 _BUILT_IN = [module.PROVIDER for module in (claude, codex, copilot, opencode, gemini)]
 _EXCEPTION = re.compile(r"[\w.]+(?:Error|Exception)\b")
+_TEST = re.compile(r"\btest_\w|\.(?:test|spec)\.[jt]s|\bAssertion|^[✕✖✗✘×●] [a-z]")
 _PROVIDERS_EXCEPTION = re.compile(r"\b(?:anthropic|openai|litellm)\.[\w.]+:|QuotaError:|\bAI_\w+Error\b")
 
 
@@ -26,7 +27,7 @@ class Custom(Provider):
     def progress(self, line: str) -> str | None:
         # JSON without a type is no built-in provider's noise, so it may be all that this agent says.
         is_foreign = not any("type" in event for event in events_in(line))
-        return line.rstrip() or None if is_foreign else super().progress(line)
+        return (line.rstrip() or None) if is_foreign else super().progress(line)
 
     @override
     def describe(self, event: Event) -> str:
@@ -36,12 +37,14 @@ class Custom(Provider):
     def final_errors(self, run: Run) -> list[FinalError]:
         if run.exit_code == 0:
             return []
+        streams = (run.stderr, run.stdout)
         # Its exit codes are its own, whatever they would mean from a built-in provider.
-        views = [replace(run, exit_code=1, stdout=s, stderr=Stream()) for s in (run.stdout, run.stderr)]
-        errors = [error for view in views for p in _BUILT_IN if (error := p.error_in_events(view))]
-        for stream in (run.stderr, run.stdout):
-            if found := messages(stream.tail):
-                errors.append(FinalError(found[-1].text, from_cli=_is_providers_error(found[-1])))
+        views = [replace(run, exit_code=1, stdout=stream, stderr=Stream()) for stream in streams]
+        errors = [error for view in views for cli in _BUILT_IN if (error := cli.error_in_events(view))]
+        last_messages = [
+            last for stream in streams if not _ends_in_an_event(stream) for last in messages(stream.tail)[-1:]
+        ]
+        errors += [FinalError(last.text, from_cli=_is_providers_error(last)) for last in last_messages]
         return sorted(errors, key=lambda error: not error.from_cli)
 
     @override
@@ -53,9 +56,17 @@ class Custom(Provider):
         return claude.PROVIDER.usage(run)
 
 
+def _ends_in_an_event(stream: Stream) -> bool:
+    """Events quote the agent and its tools, so they are not read as text. An API's error body is."""
+    events = stream.last_events if stream.ends_in_json else []
+    return bool(events) and events[0].get("type", "error") != "error"
+
+
 def _is_providers_error(message: Message) -> bool:
     """A crash that speaks of timeouts or limits is the program's own, unless an API's answer caused it."""
     text = plain(message.text)
+    if _TEST.search(text):
+        return False
     if message.trace or _EXCEPTION.match(text):
         return message.is_error and bool(http_status(text) or _PROVIDERS_EXCEPTION.search(text))
     return message.is_error

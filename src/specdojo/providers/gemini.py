@@ -12,7 +12,7 @@ from specdojo.providers.output import Event, Run, status_at, text_at
 _STATUS_OF_EXIT_CODE = {41: 401} | {status % 256: status for status in (401, 402, 429, 500, 502, 503, 504)}
 _REPORT_NOTICE = re.compile(r"^Error when talking to Gemini API(?: Full report available at: \S+)?\s*")
 _STATUS_IN_TRACE = re.compile(r"\b(?:status|code): ([45]\d\d)\b")
-# Turn limits, bad input and cancellation: whatever stderr logged before, these ended the run.
+# Sandbox, settings, turn limit and tool errors: whatever stderr logged before, these ended the run.
 _OWN_EXIT_CODES = (44, 52, 53, 54)
 
 

@@ -1,15 +1,11 @@
 """opencode. It relays any backend's error, with the response's status, headers and body."""
 
-import re
 from collections.abc import Sequence
 from typing import override
 
 from specdojo.limits.verdict import FinalError
 from specdojo.providers.base import Provider, tool_call, unless_given
 from specdojo.providers.output import Event, Run, status_at, text_at, value_at
-
-# Other rate limit headers come with every response, and describe buckets that may not be empty.
-_RETRY_HEADER = re.compile(r"retry-after(?:-ms)?|x-ratelimit-reset", re.IGNORECASE)
 
 
 class Opencode(Provider):
@@ -56,10 +52,11 @@ class Opencode(Provider):
 
 def _final_error(name: str, data: object) -> FinalError:
     status = status_at(data, "statusCode")
-    details = [name, text_at(data, "responseBody")]
-    if isinstance(headers := value_at(data, "responseHeaders"), dict):
-        details[1:1] = [f"{key}: {value}" for key, value in headers.items() if _RETRY_HEADER.fullmatch(key)]
-    return FinalError(text_at(data, "message"), " ; ".join(details), status, structured=True)
+    # Every response says when its bucket refills, but that is the limit's end only on a 429.
+    wanted = ["retry-after-ms", "retry-after", *(["x-ratelimit-reset"] if status == 429 else [])]
+    headers = [f"{key}: {value}" for key in wanted if (value := text_at(data, "responseHeaders", key))]
+    details = " ; ".join([name, *headers, text_at(data, "responseBody")])
+    return FinalError(text_at(data, "message"), details, status, structured=True)
 
 
 PROVIDER = Opencode()

@@ -15,7 +15,7 @@ _WINDOW = 512 * 1024
 _MOST_LINES = 1000
 _LONGEST_SKIP = 32 * 1024 * 1024
 # Stands for a last line that doesn't fit the window. Any piece of it could be quoted text.
-_OMITTED = '{"omitted": "a line too long to read"}'
+_OMITTED = '{"type": "omitted"}'
 
 
 @dataclass(frozen=True)
@@ -59,13 +59,17 @@ class Stream:
 
     @cached_property
     def last_events(self) -> list[Event]:
-        """The JSON events at the end, the last one first. None if the stream is text that quotes some."""
+        """The JSON events at the end, the last one first. Events quoted in mid-text are not among them."""
         lines = self._last_lines
         if lines[-1].rstrip() in ("}", "]"):  # One document, pretty-printed.
             starts = [n for n, line in enumerate(lines) if line.rstrip() in ("{", "[")]
             return events_in("\n".join(lines[starts[-1] :]))[::-1] if starts else []
-        is_json = _looks_like_json(lines[-1]) or _looks_like_json(self.head.lstrip())
+        is_json = self.ends_in_json or _looks_like_json(self.head.lstrip())
         return _events(lines)[::-1] if is_json else []
+
+    @property
+    def ends_in_json(self) -> bool:
+        return _looks_like_json(self._last_lines[-1])
 
     @property
     def is_all_json(self) -> bool:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from datetime import UTC, datetime, tzinfo
 from pathlib import Path
-from signal import SIGHUP, SIGINT, SIGKILL, SIGQUIT, SIGTERM
+from signal import SIGABRT, SIGHUP, SIGINT, SIGKILL, SIGQUIT, SIGTERM, SIGTRAP
 from types import MappingProxyType
 
 from msgspec.structs import replace
@@ -13,6 +13,7 @@ from specdojo import providers
 from specdojo.core.kinds import Kind
 from specdojo.core.outcome import Outcome
 from specdojo.errors import InputError
+from specdojo.limits.text import one_line
 from specdojo.limits.verdict import judge, judge_by_patterns
 from specdojo.providers.base import Provider
 from specdojo.providers.output import Run, Stream
@@ -20,6 +21,9 @@ from specdojo.providers.output import Run, Stream
 _LONGEST_MESSAGE = 500
 _NO_PATTERNS: Mapping[str, Kind] = MappingProxyType({})
 _CONVERSATION_ID = re.compile(r"[A-Za-z0-9][\w-]{0,127}", re.ASCII)
+# Node's and Rust's last words, before a dump of any length.
+_OUT_OF_MEMORY = re.compile(r"(?m)^(?:FATAL ERROR: .{0,200}out of memory|memory allocation of \d+ .{0,20})")
+_ABORTED = (-SIGABRT, 128 + SIGABRT, -SIGTRAP, 128 + SIGTRAP)
 # A run that was stopped from outside. Shells report a signal as 128 + n, Python as -n.
 _STOPPED = {
     124: (Kind.TIMEOUT, "timed out (exit code 124)"),
@@ -113,6 +117,8 @@ def _read(provider: Provider, run: Run, patterns: Mapping[str, Kind]) -> Outcome
 
 
 def _ending(provider: Provider, run: Run, patterns: Mapping[str, Kind]) -> Outcome:
+    if run.exit_code in _ABORTED and (crash := _OUT_OF_MEMORY.search(run.stderr.tail)):
+        return Outcome(kind=Kind.OOM, message=one_line(crash[0]), rule="the agent aborted for lack of memory")
     errors = provider.final_errors(run)
     if run.exit_code == 0:
         # Some versions exit 0 after an error event. But a reply in text mode may quote such an event.

@@ -1,0 +1,53 @@
+from itertools import product
+from pathlib import Path
+from textwrap import TextWrapper
+
+import pytest
+
+from tests.limits.runs import CASES, failing_with, label, read, read_case, utc
+
+WORDINGS = [
+    line.split(" | ", 2)
+    for line in Path(__file__).with_name("wordings.txt").read_text(encoding="utf-8").splitlines()
+    if line and not line.startswith("#")
+]
+each_wording = pytest.mark.parametrize(
+    ("kind", "reset", "text"), WORDINGS, ids=[text for *_, text in WORDINGS]
+)
+each_case = pytest.mark.parametrize("case", CASES, ids=[case["id"] for case in CASES])
+
+
+def expected(kind, reset):
+    return kind, utc(None if reset == "-" else reset)
+
+
+def summary(outcome):
+    return (outcome.trouble or outcome.kind) + "*" * outcome.model_only, outcome.reset_at
+
+
+@each_case
+def test_recorded_and_reported_runs_are_read_as_labelled(case):
+    outcome = read_case(case)
+    assert (outcome.kind, outcome.reset_at) == label(case)
+    assert outcome.rule
+    assert outcome.message or outcome.kind == "success"
+
+
+@each_wording
+def test_a_wording_means_the_same_from_every_provider(kind, reset, text):
+    for provider in ("claude", "codex", "gemini", "copilot", "opencode"):
+        assert summary(read(provider, failing_with(provider, text))) == expected(kind, reset)
+        assert summary(read("custom", failing_with(provider, text))) == expected(kind, reset)
+    assert summary(read("codex", stderr=f"user\nFix it.\nERROR: {text}\n")) == expected(kind, reset)
+    assert summary(read("custom", f"Working.\n{text}\n")) == expected(kind, reset)
+
+
+@each_wording
+def test_a_wording_survives_wrapping_colour_and_crlf(kind, reset, text):
+    for width, indent in product((60, 72, 80, 100), ("", "  ")):
+        wrapper = TextWrapper(width, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False)
+        wrapped = wrapper.wrap(f"Error: {text}")
+        if not indent and any(line.endswith(".") for line in wrapped[:-1]):
+            continue  # Nothing tells a break after a full stop from the start of another message.
+        stderr = "".join(f"\x1b[31m{line}\x1b[0m\r\n" for line in wrapped)
+        assert summary(read("opencode", stderr=stderr)) == expected(kind, reset), wrapped
