@@ -1,0 +1,230 @@
+"""The events of the log. `events/schema.json` is generated from these types."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from specdojo.core.kinds import Kind, ResumeSource
+from specdojo.core.outcome import Window
+from specdojo.core.values import Instant, Limit, Stage, TaskSpec
+
+FORMAT = 1
+SPECDOJO = "specdojo"  # `by`, where no agent or person acted
+
+
+class Event(Struct, frozen=True, kw_only=True, gc=False, tag_field="type", tag=str.lower):
+    """Something that happened. The appender gives it its `seq`, which alone orders events."""
+
+    seq: int = 0
+    at: Instant
+
+    @property
+    def type(self) -> str:
+        return str(self.__struct_config__.tag)
+
+
+class Opened(Event, frozen=True, kw_only=True):
+    """The first line of every log."""
+
+    format: int = FORMAT
+
+
+class Based(Event, frozen=True, kw_only=True):
+    """The branch that work lands on, for as long as the configuration names none."""
+
+    branch: str
+
+
+class Held(Event, frozen=True, kw_only=True):
+    """Nothing is launched in `scope` until the limit ends."""
+
+    scope: str
+    limit: Limit
+
+
+class Cleared(Event, frozen=True, kw_only=True):
+    """A person lifted a hold, and what was known of the account's usage."""
+
+    scope: str
+    by: str
+
+
+class Measured(Event, frozen=True, kw_only=True):
+    """An agent's CLI reported how much of its account's usage windows is spent."""
+
+    scope: str
+    windows: tuple[Window, ...]
+
+
+class Fired(Event, frozen=True, kw_only=True):
+    """A routine did some work for the slot at `slot`."""
+
+    routine: str
+    slot: Instant
+    result: str
+
+
+class TaskEvent(Event, frozen=True, kw_only=True):
+    task: str
+    by: str
+
+
+class Added(TaskEvent, frozen=True, kw_only=True):
+    """A task was queued."""
+
+    spec: TaskSpec
+
+
+class Revised(TaskEvent, frozen=True, kw_only=True):
+    """A task that nobody works on was given a new specification."""
+
+    spec: TaskSpec
+
+
+class Started(TaskEvent, frozen=True, kw_only=True):
+    """`by` now holds the task. A claim by hand has no `run`; a run that only integrates has no `agent`."""
+
+    run: str | None = None
+    agent: str | None = None
+    provider: str | None = None
+    attempts: int
+    worktree: str | None = None
+    via: str = ""
+    msg: str = ""
+
+
+class Claimed(Started, frozen=True, kw_only=True):
+    """Work on a task began."""
+
+
+class Resumed(Started, frozen=True, kw_only=True):
+    """A deferred task was taken up again. There is one of these for each deferral."""
+
+
+class Continued(Started, frozen=True, kw_only=True):
+    """A run ended, and the next one began at once in the same worktree."""
+
+    previous_run: str
+    conversation: str | None = None
+    reason: str
+
+
+class Switched(Continued, frozen=True, kw_only=True):
+    """An agent met a limit, and another took over."""
+
+    kind: Kind
+    resume_at: Instant | None = None
+
+
+class Retried(Continued, frozen=True, kw_only=True):
+    """The task went back to an agent: to repair its work, or because its conversation was gone."""
+
+    cause: Literal["repair", "lost_conversation"]
+
+
+class Stopped(TaskEvent, frozen=True, kw_only=True):
+    """Work stopped before the task was done. `stage` is where it will pick up."""
+
+    run: str | None = None
+    conversation: str | None = None
+    stage: Stage
+    reason: str
+
+
+class Halted(Stopped, frozen=True, kw_only=True):
+    """A stop that may be a limit: `actor`'s. If `by` met one that ends later, that is `own_limit`."""
+
+    actor: str | None = None
+    provider: str | None = None
+    kind: Kind | None = None
+    scope: str | None = None
+    resume_at: Instant | None = None
+    resume_source: ResumeSource | None = None
+    due_at: Instant | None = None
+    retryable: bool = False
+    auto_resume: bool = False
+    attempts: int
+    worktree: str | None = None
+    own_limit: Limit | None = None
+
+
+class Blocked(Halted, frozen=True, kw_only=True):
+    """The task met a limit (`kind`) or failed. With a `due_at` it is deferred; without, it needs a person."""
+
+
+class Redeferred(Halted, frozen=True, kw_only=True):
+    """A resumed task met a limit again, and is deferred until `due_at`."""
+
+
+class Interrupted(Stopped, frozen=True, kw_only=True):
+    """A run was cut short, on request or by a crash. The task is due at once."""
+
+    requested: bool = False
+
+
+class Postponed(Stopped, frozen=True, kw_only=True):
+    """Something that is no limit is in the way, such as a person's edits. The task goes on once it is not."""
+
+
+class Completed(TaskEvent, frozen=True, kw_only=True):
+    """The task is done. `commit` is where its work landed on the base branch, if it changed anything."""
+
+    run: str | None = None
+    commit: str | None = None
+    msg: str = ""
+
+
+class Unblocked(TaskEvent, frozen=True, kw_only=True):
+    """A person made the task due: at `due_at`, or at once."""
+
+    resume_at: Instant | None = None
+    due_at: Instant | None = None
+    msg: str = ""
+
+
+class Remark(TaskEvent, frozen=True, kw_only=True):
+    msg: str = ""
+
+
+class Released(Remark, frozen=True, kw_only=True):
+    """The task went back into the queue, with its work kept."""
+
+
+class Cancelled(Remark, frozen=True, kw_only=True):
+    """The task was dropped, with its work kept."""
+
+
+class Reopened(Remark, frozen=True, kw_only=True):
+    """A done or cancelled task went back into the queue."""
+
+
+class Noted(Remark, frozen=True, kw_only=True):
+    """A remark, which changes nothing."""
+
+    run: str | None = None
+
+
+AnyEvent = (
+    Opened
+    | Based
+    | Held
+    | Cleared
+    | Measured
+    | Fired
+    | Added
+    | Revised
+    | Claimed
+    | Resumed
+    | Switched
+    | Retried
+    | Blocked
+    | Redeferred
+    | Interrupted
+    | Postponed
+    | Completed
+    | Unblocked
+    | Released
+    | Cancelled
+    | Reopened
+    | Noted
+)

@@ -1,0 +1,172 @@
+"""How an event changes the state."""
+
+from collections.abc import Callable
+from datetime import datetime
+
+from msgspec.structs import replace
+
+from specdojo.core import events as e
+from specdojo.core.kinds import ResumeSource
+from specdojo.core.state import Claim, Ledger, Stop, Task
+from specdojo.core.values import Stage, State
+from specdojo.errors import RefusedError
+
+type Step = Callable[[State, e.TaskEvent], State | None]
+
+
+def evolve(task: Task | None, event: e.TaskEvent, step: Step) -> Task:
+    """The task after the event. Refuses what `step` forbids, and events of a superseded run."""
+    if type(event) is e.Added:
+        if task is not None:
+            raise RefusedError(f"There is already a task {task.id}.")
+        return Task(id=event.task, spec=event.spec, added=event.seq, since=event.at)
+    if task is None:
+        raise RefusedError(f"There is no task {event.task}.")
+    state = step(task.state, event)
+    if state is None:
+        raise RefusedError(f"Task {task.id} is {task.state}, so it can't be {event.type}.")
+
+    match event:
+        case e.Started():
+            return _started(task, event)
+        case e.Stopped():
+            return _stopped(task, event, state)
+        case e.Noted():
+            _check_run(task, event.run)
+            return task
+        case e.Completed():
+            _check_run(task, event.run)
+            done = _at_rest(task, state, event.at, Stage.NEW)
+            return replace(done, actor=event.by, provider=task.provider, commit=event.commit, worktree=None)
+        case e.Unblocked():
+            return _unblocked(task, event, state)
+        case e.Revised():
+            return replace(task, spec=event.spec)
+        case _:
+            # An agent that is stopped in mid-run leaves work that the next run must treat as the task's own.
+            untouched = task.stage is Stage.NEW and task.run is None
+            return _at_rest(task, state, event.at, Stage.NEW if untouched else Stage.AGENT)
+
+
+def _check_run(task: Task, run: str | None) -> None:
+    if run is not None and run != task.run:
+        raise RefusedError(f"Run {run} of task {task.id} was superseded.")
+
+
+def _at_rest(task: Task, state: State, at: datetime, stage: Stage) -> Task:
+    return Task(
+        id=task.id,
+        spec=task.spec,
+        added=task.added,
+        since=at,
+        state=state,
+        stage=stage,
+        worktree=task.worktree,
+        attempts=task.attempts,
+    )
+
+
+def _remember(task: Task, conversation: str | None) -> tuple[tuple[str, str], ...]:
+    """The task's conversations, once that of the run that just ended is known or known to be gone."""
+    if task.claim is None or (agent := task.claim.agent) is None:
+        return task.conversations
+    others = tuple(pair for pair in task.conversations if pair[0] != agent)
+    return (*others, (agent, conversation)) if conversation else others
+
+
+def _started(task: Task, event: e.Started) -> Task:
+    if isinstance(event, e.Continued) and task.claim:
+        _check_run(task, event.previous_run)
+        claim = replace(task.claim, run=event.run, agent=event.agent, why=event.reason)
+        if isinstance(event, e.Switched) and task.claim.agent:
+            why = f"{task.claim.agent} met a limit ({event.kind}): {event.reason}"
+            claim = replace(claim, why=why, limited=(*claim.limited, task.claim.agent))
+        task = replace(task, conversations=_remember(task, event.conversation), stage=Stage.AGENT)
+        if isinstance(event, e.Retried) and event.cause == "repair":
+            task = replace(task, repairs=task.repairs + 1, to_repair=event.reason)
+    elif task.stop:
+        claim = Claim(run=event.run, agent=event.agent, resumed=True, why=task.stop.reason)
+    else:
+        claim = Claim(run=event.run, agent=event.agent)
+    worktree = event.worktree or task.worktree
+    return replace(
+        task,
+        state=State.DOING,
+        since=event.at,
+        claim=claim,
+        stop=None,
+        actor=event.by,
+        provider=event.provider,
+        attempts=event.attempts,
+        worktree=worktree,
+        # Codex would go on working in the old folder, and other CLIs refuse or hang.
+        conversations=task.conversations if worktree == task.worktree else (),
+    )
+
+
+def _stopped(task: Task, event: e.Stopped, state: State) -> Task:
+    _check_run(task, event.run)
+    if isinstance(event, e.Halted):
+        stop = Stop(
+            reason=event.reason,
+            kind=event.kind,
+            scope=event.scope,
+            resume_at=event.resume_at,
+            resume_source=event.resume_source,
+            due_at=event.due_at,
+        )
+        task = replace(
+            task,
+            actor=event.actor,
+            provider=event.provider,
+            attempts=event.attempts,
+            worktree=event.worktree,
+            deferrals=task.deferrals + (event.due_at is not None),
+            interruptions=0,
+        )
+    elif isinstance(event, e.Interrupted):
+        stop = Stop(reason=event.reason, due_at=event.at, at_once=True)
+        task = replace(task, interruptions=task.interruptions + (not event.requested))
+    else:
+        stop = Stop(reason=event.reason, due_at=event.at, at_once=True, postponed=True)
+        task = replace(task, deferrals=task.deferrals + 1)
+    return replace(
+        task,
+        state=state,
+        since=event.at,
+        claim=None,
+        stop=stop,
+        stage=event.stage,
+        conversations=_remember(task, event.conversation) if event.conversation else task.conversations,
+    )
+
+
+def _unblocked(task: Task, event: e.Unblocked, state: State) -> Task:
+    stop = Stop(
+        reason=f"unblocked by {event.by}" + (f": {event.msg}" if event.msg else ""),
+        kind=task.stop.kind if task.stop else None,
+        scope=task.stop.scope if task.stop else None,
+        resume_at=event.resume_at or event.at,
+        resume_source=ResumeSource.MANUAL,
+        due_at=event.due_at or event.at,
+        at_once=event.due_at is None,
+    )
+    return replace(task, state=state, since=event.at, stop=stop, deferrals=0, interruptions=0, repairs=0)
+
+
+def evolve_ledger(ledger: Ledger, event: e.Event) -> Ledger:
+    match event:
+        case e.Held():
+            return replace(ledger, holds=ledger.holds | {event.scope: event.limit})
+        case e.Cleared():
+            holds = {scope: limit for scope, limit in ledger.holds.items() if scope != event.scope}
+            usage = {scope: report for scope, report in ledger.usage.items() if scope != event.scope}
+            return replace(ledger, holds=holds, usage=usage)
+        case e.Measured():
+            return replace(ledger, usage=ledger.usage | {event.scope: event})
+        case e.Fired():
+            return replace(ledger, firings=ledger.firings | {event.routine: event})
+        case e.Based():
+            return replace(ledger, base=event.branch)
+        case _:
+            return ledger

@@ -1,0 +1,101 @@
+"""What the events add up to."""
+
+from collections.abc import Callable, Iterator
+from datetime import datetime
+from typing import Literal, Protocol
+
+from msgspec import Struct
+
+from specdojo.core.events import Fired, Measured
+from specdojo.core.kinds import Kind, ResumeSource
+from specdojo.core.values import Limit, Stage, State, TaskSpec
+
+Strategy = Literal["critical-first", "fifo"]
+
+
+class Claim(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
+    """The work in progress on a task that is `doing`."""
+
+    run: str | None = None
+    agent: str | None = None
+    resumed: bool = False
+    why: str = ""  # what ended the run before this one
+    limited: tuple[str, ...] = ()  # agents that have met a limit since the claim
+
+
+class Stop(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
+    """Why a task is `deferred` or `blocked`, and until when."""
+
+    reason: str
+    kind: Kind | None = None
+    scope: str | None = None
+    resume_at: datetime | None = None
+    resume_source: ResumeSource | None = None
+    due_at: datetime | None = None
+    at_once: bool = False  # due whatever the clock says, even if it is set back
+    postponed: bool = False
+
+    def is_due(self, now: datetime) -> bool:
+        return self.at_once or (self.due_at is not None and self.due_at <= now)
+
+
+class Task(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
+    id: str
+    spec: TaskSpec
+    added: int  # the `seq` at which it was queued
+    since: datetime
+    state: State = State.TODO
+    claim: Claim | None = None
+    stop: Stop | None = None
+    actor: str | None = None
+    provider: str | None = None
+    stage: Stage = Stage.NEW
+    worktree: str | None = None
+    conversations: tuple[tuple[str, str], ...] = ()  # (agent, id), valid in this worktree only
+    to_repair: str = ""
+    commit: str | None = None
+    attempts: int = 0
+    deferrals: int = 0
+    interruptions: int = 0
+    repairs: int = 0
+
+    @property
+    def run(self) -> str | None:
+        return self.claim.run if self.claim else None
+
+    def conversation(self, agent: str) -> str | None:
+        return dict(self.conversations).get(agent)
+
+
+class Ledger(Struct, frozen=True, kw_only=True):
+    """What is known of the project beside its tasks."""
+
+    base: str | None = None
+    holds: dict[str, Limit] = {}
+    usage: dict[str, Measured] = {}
+    firings: dict[str, Fired] = {}
+
+
+class Board(Protocol):
+    """The present state, as decisions see it."""
+
+    @property
+    def ledger(self) -> Ledger: ...
+
+    def find(self, task_id: str) -> Task | None:
+        """The task with this id, in any letter case."""
+
+    def size(self) -> int:
+        """How many tasks there are."""
+
+    def running(self) -> list[Task]:
+        """The tasks that have a run."""
+
+    def due(self, now: datetime) -> Iterator[Task]:
+        """The deferred tasks whose time has come, longest waiting first."""
+
+    def ready(self, strategy: Strategy, takeable: Callable[[tuple[str, ...]], bool]) -> Iterator[Task]:
+        """The agent tasks that could start, in order, where `takeable` accepts their list of agents."""
+
+    def unmet(self, task_id: str) -> list[str]:
+        """The dependencies that are not done."""

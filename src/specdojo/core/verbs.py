@@ -1,0 +1,138 @@
+"""Decisions on what people, and other programs, do to a task by hand."""
+
+from datetime import datetime
+from shlex import quote
+from typing import Literal
+
+from msgspec.structs import replace
+
+from specdojo.core import endings
+from specdojo.core import events as e
+from specdojo.core.config import Config
+from specdojo.core.kinds import Kind, ResumeSource
+from specdojo.core.names import did_you_mean
+from specdojo.core.phrases import listing, when
+from specdojo.core.roster import Roster, account_scope, scopes
+from specdojo.core.state import Board, Task
+from specdojo.core.values import Limit, Stage, State
+from specdojo.errors import InputError, RefusedError
+
+
+def claim(board: Board, task: Task, by: str, msg: str, now: datetime) -> e.Started:
+    """Takes a ready task, or a deferred one that is due, with no run."""
+    if task.state is State.DOING:
+        raise RefusedError(f"Task {task.id} is held by {task.actor}. `specdojo exec release` frees it.")
+    if task.state is State.TODO and (unmet := board.unmet(task.id)):
+        raise RefusedError(f"Task {task.id} waits for {listing(unmet)}.")
+    if task.stop and task.stop.due_at and not task.stop.is_due(now):
+        raise RefusedError(
+            f"Task {task.id} is deferred until {when(task.stop.due_at, now)}. "
+            f"`specdojo exec unblock {quote(task.id)}` makes it due now."
+        )
+    event = e.Resumed if task.state is State.DEFERRED else e.Claimed
+    return event(at=now, task=task.id, by=by, msg=msg, attempts=task.attempts + 1)
+
+
+def claim_due(board: Board, roster: Roster, by: str) -> list[e.Started]:
+    holds, now = roster.ledger.holds, roster.now
+    for task in board.due(now):
+        hold = holds.get(task.stop.scope or "") if task.stop else None
+        if not (task.spec.human or (hold and hold.lasts_beyond(now))):
+            return [claim(board, task, by, "", now)]
+    return []
+
+
+def check_holder(task: Task, by: str | None) -> None:
+    """Whoever gives a name must be the holder of a task that was claimed by hand."""
+    if by is not None and task.claim and task.run is None and by != task.actor:
+        raise RefusedError(
+            f"Task {task.id} is held by {task.actor}, not {by}. `specdojo exec release` frees it."
+        )
+
+
+def block(
+    roster: Roster,
+    task: Task,
+    by: str,
+    msg: str,
+    kind: Kind | None,
+    resume_at: datetime | None,
+    agent: str | None,
+) -> list[e.Event]:
+    """Stops a task: for a person to look at, or on a limit that its holder met. `agent` names whom that holds."""
+    config = roster.config
+    ending = endings.Ending(task=task, by=by, at=roster.now, stage=Stage.AGENT if task.run else task.stage)
+    if kind is None:
+        if resume_at or agent:
+            raise InputError("A resume time or an agent belongs to a limit. Give its kind too.")
+        return [ending.failed(msg or f"blocked by {by}")]
+    if not kind.is_limit:
+        raise InputError(f"{kind} is not a kind of limit.")
+    if agent is not None:
+        check_agent(config, agent)
+
+    source = ResumeSource.MANUAL if resume_at else None
+    if resume_at is None and kind.retryable and (cooldown := config.cooldown.get(kind)):
+        resume_at, source = roster.now + cooldown, ResumeSource.COOLDOWN_POLICY
+    actor = agent or task.actor or by
+    limit = Limit(
+        kind=kind,
+        message=(msg or f"{kind} recorded by {by}")[: endings.MAX_MESSAGE],
+        actor=actor,
+        provider=config.agents[actor].provider if actor in config.agents else None,
+        scope=account_scope(config, agent) if agent and kind.holds_account else None,
+        resume_at=resume_at,
+        resume_source=source,
+        ends_at=resume_at,
+    )
+    return [*endings.hold(roster, limit), ending.stopped_by(limit, defer=limit.resumable)]
+
+
+def unblock(
+    board: Board, task: Task, by: str, msg: str, at: datetime | Literal["reset"] | None, now: datetime
+) -> list[e.Event]:
+    """Makes a task due. The person has the last word, so the hold that stopped the task ends by then too."""
+    scope = task.stop.scope if task.stop else None
+    held = board.ledger.holds.get(scope or "")
+    resume_at = due_at = None
+    if at == "reset":
+        if not (task.stop and task.stop.resume_at):
+            raise RefusedError(f"Task {task.id} has no stated reset time. Give a time: --at 'tomorrow 9am'.")
+        resume_at = task.stop.resume_at
+        due_at = max(resume_at, held.ends_at) if held and held.ends_at else resume_at
+    elif at:
+        resume_at = due_at = at
+
+    events: list[e.Event] = [
+        e.Unblocked(at=now, task=task.id, by=by, msg=msg, resume_at=resume_at, due_at=due_at)
+    ]
+    if scope and held and held.lasts_beyond(due_at or now):
+        shorter = e.Held(at=now, scope=scope, limit=replace(held, ends_at=due_at))
+        events.append(shorter if due_at else e.Cleared(at=now, scope=scope, by=by))
+    if task.spec.human and at is None:
+        events.append(e.Resumed(at=now, task=task.id, by=task.actor or by, attempts=task.attempts))
+    return events
+
+
+def complete(task: Task, by: str, msg: str, now: datetime) -> e.Completed:
+    if task.run:
+        raise RefusedError(
+            f"{task.actor} is working on task {task.id}. `specdojo exec block {quote(task.id)}` stops it."
+        )
+    return e.Completed(at=now, task=task.id, by=by, msg=msg)
+
+
+def check_agent(config: Config, name: str) -> None:
+    if name not in (agents := config.agents):
+        hint = did_you_mean(name, agents) or " `specdojo agent list` shows them."
+        raise InputError(f"There is no agent {name}.{hint}")
+
+
+def clear(roster: Roster, name: str, by: str) -> list[e.Event]:
+    """Lifts whatever keeps an agent from being launched."""
+    check_agent(roster.config, name)
+    holds = roster.ledger.holds
+    lifted = {s for s in scopes(roster.config, name) if s in holds and holds[s].lasts_beyond(roster.now)}
+    if roster.reserved(name):
+        lifted.add(account_scope(roster.config, name))
+    return [e.Cleared(at=roster.now, scope=scope, by=by) for scope in sorted(lifted)]

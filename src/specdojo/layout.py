@@ -1,0 +1,98 @@
+"""Where a project's things are."""
+
+import os
+from pathlib import Path
+
+from msgspec import Struct
+
+from specdojo.core.names import slug_of
+from specdojo.errors import GitError
+
+
+class Layout(Struct, frozen=True):
+    """`root` is the main checkout, and `common` the git folder that all its worktrees share."""
+
+    root: Path
+    common: Path
+
+    @property
+    def config(self) -> Path:
+        return self.root / ".specdojo" / "config.toml"
+
+    @property
+    def state(self) -> Path:
+        return self.common / "specdojo"
+
+    @property
+    def worktrees(self) -> Path:
+        return self.root.with_name(f"{self.root.name}.worktrees")
+
+    def runs(self, task_id: str) -> Path:
+        return self.state / "runs" / slug_of(task_id)
+
+    def task_lock(self, task_id: str) -> Path:
+        """Held by the runner that looks after the task's run, and by the git commands that it starts."""
+        return self.state / "locks" / f"{slug_of(task_id)}.lock"
+
+    @property
+    def integration_lock(self) -> Path:
+        """Held from merging the base until landing on it, so that what was verified is what lands."""
+        return self.state / "integration.lock"
+
+    @property
+    def git_lock(self) -> Path:
+        """Held briefly, to change the base branch or the list of worktrees."""
+        return self.state / "git.lock"
+
+    @property
+    def ticked(self) -> Path:
+        """Touched by every `routine run --due`."""
+        return self.state / "ticked"
+
+    @property
+    def waiting(self) -> Path:
+        """Touched every few seconds by a command that waits with `--wait`."""
+        return self.state / "waiting"
+
+    def worktree(self, task_id: str, recorded: str | None) -> Path:
+        """Where a task's worktree is or will be. A recorded path may be of a moved or copied repository."""
+        if recorded and (admin := linked_git_dir(Path(recorded))):
+            was_moved = not admin.exists()
+            if was_moved or admin.parent.parent == self.common:
+                return Path(recorded)
+        return self.worktrees / slug_of(task_id)
+
+
+def linked_git_dir(checkout: Path) -> Path | None:
+    """The folder that a checkout's `.git` file points to."""
+    try:
+        pointer = os.fsdecode((checkout / ".git").read_bytes())
+    except OSError:
+        return None
+    return (checkout / pointer.removeprefix("gitdir: ").rstrip("\r\n")).resolve()
+
+
+def find_layout(start: Path) -> Layout:
+    """Finds the repository as git does, but without the cost of starting git."""
+    start = start.resolve()
+    if not start.is_dir():
+        raise GitError(f"There is no folder {start}.")
+    for folder in (start, *start.parents):
+        if (folder / ".git").is_dir():
+            return Layout(folder, (folder / ".git").resolve())
+        if admin := linked_git_dir(folder):
+            return _from_linked(folder, admin)
+    raise GitError(f"{start} is not in a git repository. Change to one, or run `git init`.")
+
+
+def _from_linked(checkout: Path, admin: Path) -> Layout:
+    if not admin.is_dir():
+        raise GitError(f"The repository of {checkout} has moved. Run this command in its main checkout.")
+    if not (admin / "commondir").exists():  # a submodule, or a separate git folder
+        return Layout(checkout, admin)
+    common = (admin / os.fsdecode((admin / "commondir").read_bytes()).strip()).resolve()
+    if common.name == ".git":
+        return Layout(common.parent, common)
+    # Git records no main checkout for these. One of our worktrees is named after it; any other stands in.
+    ours = checkout.parent.suffix == ".worktrees" and checkout.parent.with_suffix("").is_dir()
+    return Layout(checkout.parent.with_suffix("") if ours else checkout, common)

@@ -1,0 +1,1 @@
+"""The event log, its lock and its projection."""

@@ -1,0 +1,115 @@
+"""Rewrites a damaged log as a sound one that says as much of the same as it can."""
+
+import shutil
+from collections.abc import Iterator
+from itertools import count, product
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from specdojo.core import events as e
+from specdojo.core.evolve import evolve
+from specdojo.core.machine import replay_step
+from specdojo.core.state import Task
+from specdojo.core.values import Stage, TaskSpec
+from specdojo.errors import RefusedError
+from specdojo.store.log import Log, decoder, encode, sync, sync_folder
+
+_STAND_IN = "stands in for an event that was lost from the log"
+
+
+def repair_log(log: Log) -> tuple[list[str], Path | None]:
+    """Returns what was changed, and where the original is. A sound log is left as it is."""
+    if not log.size():
+        return [], None
+    repairs: list[str] = []
+    draft = log.path.with_suffix(".draft")
+    try:
+        with draft.open("wb") as file:
+            renumbered = False
+            for seq, event in enumerate(_sound_events(log, repairs), 1):
+                renumbered |= event.seq != seq
+                file.write(encode(replace(event, seq=seq)))
+            file.flush()
+            sync(file.fileno())
+        if renumbered:
+            repairs.append("numbered the events anew")
+        if not repairs:
+            return [], None
+        names = (log.path.with_name(f"events.damaged-{number}.jsonl") for number in count(1))
+        original = next(name for name in names if not name.exists())
+        shutil.copy2(log.path, original)
+        with original.open("rb") as file:
+            sync(file.fileno())
+        draft.replace(log.path)
+        sync_folder(log.path.parent)
+        return repairs, original
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _sound_events(log: Log, repairs: list[str]) -> Iterator[e.Event]:
+    tasks: dict[str, Task] = {}
+    opened = False
+    previous = b""
+    with log.path.open("rb") as file:
+        for number, line in enumerate(file, 1):
+            if line.isspace():
+                continue
+            try:
+                event = decoder().decode(line)
+            except ValueError as error:
+                repairs.append(f"line {number}: dropped ({error})")
+                continue
+            if line == previous:
+                repairs.append(f"line {number}: dropped (it repeats the line before)")
+                continue
+            previous = line
+            if isinstance(event, e.Opened):
+                log.check_format(event)
+            elif not opened:
+                yield e.Opened(at=event.at)
+            opened = True
+            if not isinstance(event, e.TaskEvent):
+                yield event
+            elif bridged := _bridge(tasks.get(event.task), event):
+                steps, tasks[event.task] = bridged
+                repairs += [
+                    f"line {number}: put in a lost `{step.type}` of {event.task}" for step in steps[:-1]
+                ]
+                yield from steps
+            else:
+                repairs.append(f"line {number}: dropped (`{event.type}` fits no history of {event.task})")
+
+
+def _bridge(task: Task | None, event: e.TaskEvent) -> tuple[tuple[e.TaskEvent, ...], Task] | None:
+    """The fewest stand-ins that make an event legal, then the event. Without them a done task would run again."""
+    if task and isinstance(event, e.Added):
+        return None
+    for length in range(3):
+        for steps in product(_stand_ins(task, event) if length else (), repeat=length):
+            try:
+                after = task
+                for step in steps:
+                    after = evolve(after, step, replay_step)
+                return (*steps, event), evolve(after, event, replay_step)
+            except RefusedError:
+                continue
+    return None
+
+
+def _stand_ins(task: Task | None, event: e.TaskEvent) -> list[e.TaskEvent]:
+    about: dict[str, Any] = {"at": event.at, "task": event.task, "by": e.SPECDOJO}
+    run = getattr(event, "previous_run", None) or getattr(event, "run", None)
+    attempts = task.attempts + 1 if task else 1
+    lost = TaskSpec(prompt="", title="(its prompt was lost from the log)", human=True)
+    return [
+        e.Added(**about, spec=lost),
+        e.Claimed(**about, run=run, attempts=attempts, msg=_STAND_IN),
+        e.Resumed(**about, run=run, attempts=attempts, msg=_STAND_IN),
+        e.Interrupted(**about, stage=Stage.AGENT, reason=_STAND_IN, requested=True),
+        e.Unblocked(**about, msg=_STAND_IN),
+        e.Released(**about, msg=_STAND_IN),
+        e.Reopened(**about, msg=_STAND_IN),
+    ]

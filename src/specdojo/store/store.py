@@ -1,0 +1,202 @@
+"""The store's whole interface: read the present state, or decide on it and append."""
+
+import os
+import sqlite3
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from itertools import accumulate
+from pathlib import Path
+from threading import Lock
+from typing import TYPE_CHECKING
+
+from msgspec import DecodeError, Struct
+from msgspec.structs import replace
+
+from specdojo import locks
+from specdojo.core.events import Event, Opened
+from specdojo.errors import LogError
+from specdojo.store.log import Log, encode
+from specdojo.store.projection import Projection
+
+if TYPE_CHECKING:
+    from specdojo.store.replay import Progress
+
+_BROKEN_PROJECTION = sqlite3.DatabaseError, DecodeError
+
+
+class Rebuilt(Struct, frozen=True):
+    """What a replay of the whole log found.
+
+    Attributes:
+        events: how many events the log has.
+        tasks: how many tasks they describe.
+        differences: where the projection disagreed with the replay, if that was checked.
+        repairs: what was changed in the log, if it was repaired.
+        original: where the log as it was before the repair is kept.
+    """
+
+    events: int
+    tasks: int
+    differences: list[str] = []
+    repairs: list[str] = []
+    original: str | None = None
+
+
+class Store:
+    """Safe to share between threads, and to use from many processes at once."""
+
+    def __init__(self, folder: Path, warn: Callable[[str], None]) -> None:
+        self.log = Log(folder / "events.jsonl")
+        self._lock = folder / "events.lock"
+        self._database = folder / "projection.db"
+        self._warn = warn
+        self._connection_in_use = Lock()
+        self._board: Projection | None = None
+        self._opened_as: tuple[int, int] | None = None
+
+    def read[T](self, query: Callable[[Projection], T]) -> T:
+        """Answers a query on the present state. The answer must not be lazy."""
+        with self._guarded(), locks.holding(self._lock, shared=True):
+            try:
+                board = self._open()
+                if self.log.ends_at(board.stamp):
+                    return query(board)
+            except _BROKEN_PROJECTION:
+                pass
+        with self._exclusive():
+            return self._on_present(query)
+
+    def append[E: Event](self, decide: Callable[[Projection], Sequence[E]]) -> list[E]:
+        """Appends what `decide` makes of the present state. Once this returns, the events are on disk."""
+        from specdojo.store.replay import validate
+
+        def draft(board: Projection) -> tuple[list[E], list[bytes], Callable[[], None]]:
+            stamp, events = board.stamp, decide(board)
+            header = [encode(Opened(seq=1, at=events[0].at))] if events and not stamp.seq else []
+            first = stamp.seq + len(header) + 1
+            events = [replace(event, seq=seq) for seq, event in enumerate(events, first)]
+            lines = [encode(event) for event in events]
+            offsets = accumulate(map(len, lines), initial=stamp.position + sum(map(len, header)))
+            changes = validate(board, zip(offsets, events, strict=False))
+            return events, header + lines, lambda: board.save(changes, self.log.stamp(events[-1].seq))
+
+        with self._exclusive():
+            events, lines, save = self._on_present(draft)
+            if events:
+                self.log.append(lines)
+                try:
+                    save()
+                except _BROKEN_PROJECTION:
+                    self._discard()  # the events stand, and the next command rebuilds the projection
+            return events
+
+    def rebuild(self, *, repair: bool = False, progress: Progress | None = None) -> Rebuilt:
+        with self._exclusive():
+            repairs: list[str] = []
+            original = None
+            if repair:
+                from specdojo.store.repair import repair_log
+
+                self._mend_tail()
+                repairs, original = repair_log(self.log)
+            board = self._replay(progress)
+            return Rebuilt(board.stamp.seq, board.size(), [], repairs, str(original) if original else None)
+
+    def check(self, progress: Progress | None = None) -> Rebuilt:
+        """Compares the projection with a fresh replay, and changes neither."""
+        from specdojo.store.replay import catch_up
+
+        with self._exclusive(), closing(Projection.create(sqlite3.connect(":memory:"))) as fresh:
+            found = self._on_present(lambda board: dict(board.contents()))
+            catch_up(fresh, self.log, progress)
+            expected = dict(fresh.contents())
+            differences = [name for name in expected | found if expected.get(name) != found.get(name)]
+            return Rebuilt(fresh.stamp.seq, fresh.size(), differences)
+
+    def close(self) -> None:
+        if self._board:
+            self._board.close()
+        self._board = self._opened_as = None
+
+    @contextmanager
+    def _guarded(self) -> Iterator[None]:
+        with self._connection_in_use:
+            try:
+                yield
+            except OSError as error:
+                cause = f"{error.strerror}: {error.filename or self.log.path}"
+                raise LogError(f"{cause}. Nothing was recorded; try again once that is put right.") from error
+
+    @contextmanager
+    def _exclusive(self) -> Iterator[None]:
+        import portalocker  # slow to import, and an idle tick only reads
+
+        with self._guarded(), self._lock.open("ab") as file:
+            portalocker.lock(file, portalocker.LockFlags.EXCLUSIVE)
+            try:
+                yield
+            finally:
+                portalocker.unlock(file)
+
+    def _on_present[T](self, query: Callable[[Projection], T]) -> T:
+        """Runs a query on a projection that has caught up, or that was rebuilt if it could not."""
+        try:
+            board = self._open()
+            if self.log.ends_at(stamp := board.stamp):
+                return query(board)
+            if self.log.continues(stamp):
+                from specdojo.store.replay import catch_up
+
+                self._mend_tail()
+                catch_up(board, self.log)
+                return query(board)
+        except _BROKEN_PROJECTION:
+            pass
+        return query(self._replay())
+
+    def _open(self) -> Projection:
+        """The projection on disk. A connection is kept only for as long as its file and its process are the same."""
+        try:
+            identity = os.getpid(), self._database.stat().st_ino
+        except FileNotFoundError:
+            raise sqlite3.DatabaseError("there is no projection") from None
+        if self._board is None or identity != self._opened_as:
+            self.close()
+            self._board, self._opened_as = Projection(self._connect()), identity
+        return self._board
+
+    def _connect(self) -> sqlite3.Connection:
+        database = sqlite3.connect(self._database, timeout=600, check_same_thread=False)
+        try:
+            # With WAL this can lose the last changes in a power cut, but never half of one; the log has them.
+            database.execute("PRAGMA synchronous = NORMAL")
+        except sqlite3.DatabaseError:
+            database.close()
+            raise
+        return database
+
+    def _discard(self) -> None:
+        self.close()
+        for suffix in ("", "-wal", "-shm", "-journal"):
+            Path(f"{self._database}{suffix}").unlink(missing_ok=True)
+
+    def _replay(self, progress: Progress | None = None) -> Projection:
+        from specdojo.store.replay import catch_up
+
+        self._mend_tail()
+        self._discard()
+        try:
+            self._board = Projection.create(self._connect())
+            self._opened_as = os.getpid(), self._database.stat().st_ino
+            catch_up(self._board, self.log, progress)
+        except sqlite3.OperationalError, FileNotFoundError:
+            self._discard()  # as on a full disk, where commands can still answer from memory
+            self._board = Projection.create(sqlite3.connect(":memory:", check_same_thread=False))
+            catch_up(self._board, self.log, progress)
+        return self._board
+
+    def _mend_tail(self) -> None:
+        if aside := self.log.mend_tail():
+            self._warn(
+                f"The log's last line was torn, as by a crash in mid-write. It was set aside in {aside}."
+            )
