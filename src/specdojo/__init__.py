@@ -1,1 +1,60 @@
 """Run coding agents unattended, and resume them once their usage limits reset."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from specdojo.errors import GitError, InputError, LogError, RefusedError, SpecdojoError
+
+if TYPE_CHECKING:
+    from specdojo.core.events import Event
+    from specdojo.core.kinds import Kind, ResumeSource
+    from specdojo.core.outcome import Outcome
+    from specdojo.core.status import AgentStatus, TaskStatus
+    from specdojo.core.values import State, TaskSpec
+    from specdojo.project import Project
+    from specdojo.providers.reading import classify
+    from specdojo.runner.report import Report
+
+__all__ = [
+    "AgentStatus",
+    "Event",
+    "GitError",
+    "InputError",
+    "Kind",
+    "LogError",
+    "Outcome",
+    "Project",
+    "RefusedError",
+    "Report",
+    "ResumeSource",
+    "SpecdojoError",
+    "State",
+    "TaskSpec",
+    "TaskStatus",
+    "classify",
+]
+
+# Loaded on first use: a tick needs no limit reader, and the limit reader needs no store.
+_HOMES = {
+    "AgentStatus": "core.status",
+    "Event": "core.events",
+    "Kind": "core.kinds",
+    "Outcome": "core.outcome",
+    "Project": "project",
+    "Report": "runner.report",
+    "ResumeSource": "core.kinds",
+    "State": "core.values",
+    "TaskSpec": "core.values",
+    "TaskStatus": "core.status",
+    "classify": "providers.reading",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -1,0 +1,3 @@
+from specdojo.cli import main
+
+main(prog_name="specdojo")

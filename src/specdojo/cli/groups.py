@@ -1,0 +1,53 @@
+"""Command groups that load a command only when it is used, and that show errors without a traceback."""
+
+import os
+from importlib import import_module
+from typing import Any
+
+import click
+
+from specdojo.errors import SpecdojoError
+
+
+class LazyGroup(click.Group):
+    """`homes` maps a command's name to `module:function` within this package."""
+
+    def __init__(self, *args: Any, homes: dict[str, str], **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.homes = homes
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [*self.homes, *self.commands]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self.homes:
+            return super().get_command(ctx, cmd_name)
+        module, _, function = self.homes[cmd_name].partition(":")
+        command: click.Command = getattr(import_module(f"specdojo.cli.{module}"), function)
+        return command
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        try:
+            return super().resolve_command(ctx, args)
+        except click.NoSuchCommand as error:
+            raise click.NoSuchCommand(
+                error.command_name, possibilities=self.list_commands(ctx), ctx=ctx
+            ) from None
+
+
+class MainGroup(LazyGroup):
+    def invoke(self, ctx: click.Context) -> Any:
+        if os.environ.get("NO_COLOR"):
+            ctx.color = False
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise  # click ends quietly
+        except (SpecdojoError, OSError) as error:
+            from specdojo.views.text import printable
+
+            raise click.ClickException(printable(str(error))) from None
+        except KeyboardInterrupt:
+            ctx.exit(130)

@@ -1,0 +1,1 @@
+"""Task worktrees, and landing their work on the base branch."""

@@ -1,0 +1,148 @@
+"""Runs git."""
+
+import os
+import signal
+import subprocess
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+from threading import Timer
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from specdojo.errors import GitError
+
+# Inside a git hook these are set, and would point every command at the wrong checkout.
+_LOCATING = {
+    "GIT_DIR",
+    "GIT_WORK_TREE",
+    "GIT_INDEX_FILE",
+    "GIT_COMMON_DIR",
+    "GIT_PREFIX",
+    "GIT_OBJECT_DIRECTORY",
+}
+_SETTINGS = (
+    "core.fsync=committed,reference",  # a worktree is removed on the strength of its commit
+    # Daemons would inherit the task's lock.
+    "core.fsmonitor=false",
+    "gc.auto=0",
+    "maintenance.auto=false",
+    "rerere.enabled=false",
+)
+_STAND_IN_IDENTITY = "user.name=specdojo", "user.email=specdojo@localhost"
+
+
+def environment() -> dict[str, str]:
+    """This process's environment, for a child that finds its repository by its working directory."""
+    return {name: value for name, value in os.environ.items() if name not in _LOCATING}
+
+
+class Result(Struct, frozen=True):
+    ok: bool
+    out: str
+    err: str
+
+    @property
+    def said(self) -> str:
+        return f"{self.out}{self.err}".strip()
+
+
+class Change(Struct, frozen=True):
+    """One line of `git status`."""
+
+    code: str
+    path: str
+
+    @property
+    def unmerged(self) -> bool:
+        return "U" in self.code or self.code in ("AA", "DD")
+
+
+class Git(Struct, frozen=True):
+    """Git in one folder. It inherits `locks`, so they stay held until it ends even if we are killed."""
+
+    folder: Path
+    locks: tuple[int, ...] = ()
+    timeout: float = 600
+    settings: tuple[str, ...] = _SETTINGS
+
+    def at(self, folder: Path) -> Git:
+        return replace(self, folder=folder)
+
+    def with_identity(self) -> Git:
+        """One that can commit even where nobody has told git a name."""
+        if self.attempt("var", "GIT_COMMITTER_IDENT").ok:
+            return self
+        return replace(self, settings=self.settings + _STAND_IN_IDENTITY)
+
+    def attempt(self, *args: str | Path, stdin: str = "") -> Result:
+        options = [word for setting in self.settings for word in ("-c", setting)]
+        # Files, because a hook's background process would keep a pipe open.
+        with (
+            tempfile.TemporaryFile() as given,
+            tempfile.TemporaryFile() as out,
+            tempfile.TemporaryFile() as err,
+        ):
+            given.write(os.fsencode(stdin))
+            given.seek(0)
+            try:
+                process = subprocess.Popen(
+                    ["git", "--no-optional-locks", "-C", self.folder, *options, *args],
+                    stdin=given,
+                    stdout=out,
+                    stderr=err,
+                    env=environment(),
+                    pass_fds=self.locks,
+                    start_new_session=True,  # Ctrl-C must not stop git halfway through a person's checkout
+                )
+            except FileNotFoundError:
+                raise GitError("git is not on PATH. Install it.") from None
+            deadline = Timer(self.timeout, _terminate, [process.pid])
+            deadline.daemon = True
+            deadline.start()
+            code = process.wait()
+            deadline.cancel()
+            out.seek(0)
+            err.seek(0)
+            ended = f"\ngit was ended by signal {-code}; its time limit is `timeout`" if code < 0 else ""
+            return Result(code == 0, os.fsdecode(out.read()), os.fsdecode(err.read()) + ended)
+
+    def __call__(self, *args: str | Path, stdin: str = "") -> str:
+        result = self.attempt(*args, stdin=stdin)
+        if not result.ok:
+            raise GitError(f"git {args[0]} failed in {self.folder}: {result.said}")
+        return result.out.removesuffix("\n")
+
+    def paths(self, command: str, *args: str) -> list[str]:
+        return self(command, "-z", *args).split("\0")[:-1]
+
+    def tip(self, branch: str) -> str | None:
+        return self.attempt("show-ref", "--verify", "--hash", f"refs/heads/{branch}").out.strip() or None
+
+    def contains(self, commit: str, ancestor: str) -> bool:
+        return self.attempt("merge-base", "--is-ancestor", ancestor, commit).ok
+
+    def current_branch(self) -> str | None:
+        return self.attempt("symbolic-ref", "-q", "HEAD").out.strip().removeprefix("refs/heads/") or None
+
+    def status(self) -> tuple[str, list[Change]]:
+        """The branch that is checked out, and every path that differs from it."""
+        header, *entries = self.paths("status", "--porcelain", "--branch", "--no-renames", "-uall")
+        return header[3:].partition("...")[0], [Change(entry[:2], entry[3:]) for entry in entries]
+
+    def checkouts(self) -> dict[str, Path]:
+        """Where each branch is checked out."""
+        found, folder = {}, Path()
+        for line in self("worktree", "list", "--porcelain", "-z").split("\0"):
+            key, _, value = line.partition(" ")
+            if key == "worktree":
+                folder = Path(value)
+            elif key == "branch":
+                found[value.removeprefix("refs/heads/")] = folder
+        return found
+
+
+def _terminate(group: int) -> None:
+    with suppress(ProcessLookupError):
+        os.killpg(group, signal.SIGTERM)

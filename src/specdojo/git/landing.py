@@ -1,0 +1,85 @@
+"""Moves the base branch forward without touching anything of a person's. Callers hold the git lock."""
+
+import os
+from pathlib import Path
+
+from specdojo.core.phrases import listing
+from specdojo.errors import GitError
+from specdojo.git.worktree import Worktree
+from specdojo.layout import linked_git_dir
+
+_OPERATIONS = {
+    "MERGE_HEAD": "a merge is under way",
+    "CHERRY_PICK_HEAD": "a cherry-pick is under way",
+    "REVERT_HEAD": "a revert is under way",
+    "rebase-apply": "`git am` is under way",
+}
+
+
+class BaseBusyError(GitError):
+    """The base branch can't take the work now."""
+
+
+def land(worktree: Worktree, commit: str) -> bool:
+    """Fast-forwards the base to `commit`. False if the base has moved, so that this is no longer possible."""
+    git = worktree.repository
+    checkout = _checkout(worktree)
+    if reason := _operation(worktree, checkout):
+        raise BaseBusyError(reason)
+    if checkout:
+        careful = "--ff-only", "--no-squash", "--no-autostash", "--no-overwrite-ignore", "--no-stat"
+        result = git.at(checkout).attempt("merge", "--quiet", *careful, commit)
+    else:
+        if not ((old := git.tip(worktree.base)) and git.contains(commit, old)):
+            return False
+        result = git.attempt("update-ref", "-m", f"merge {worktree.branch}", worktree.base_ref, commit, old)
+    if result.ok:
+        return True
+    if not git.contains(commit, worktree.base_ref):
+        return False
+    raise BaseBusyError(obstacle(worktree) or f"{worktree.base} could not be moved: {result.said}")
+
+
+def obstacle(worktree: Worktree) -> str | None:
+    """What would keep the branch from landing now, found without changing anything."""
+    checkout = _checkout(worktree)
+    if (reason := _operation(worktree, checkout)) or checkout is None:
+        return reason
+    if (lock := _git_dir(worktree, checkout) / "index.lock").exists():
+        return f"git is busy in {checkout}; if none is running there, delete {lock}"
+    if not worktree.repository.tip(worktree.branch):
+        return None
+    git = worktree.repository.at(checkout)
+    theirs = {change.path for change in git.status()[1]}
+    ours = worktree.committed()
+    present = [path for path in ours if (checkout / path).exists()]
+    theirs.update(git.attempt("check-ignore", "-z", "--stdin", stdin="\0".join(present)).out.split("\0"))
+    if overlap := [path for path in ours if path in theirs]:
+        return (
+            f"uncommitted changes in {checkout} overlap this work: {listing(overlap)}; commit or stash them"
+        )
+    return None
+
+
+def _checkout(worktree: Worktree) -> Path | None:
+    layout = worktree.layout
+    folder = worktree.repository.checkouts().get(worktree.base)
+    if folder == layout.common:  # how git lists a submodule's own checkout
+        return layout.root
+    return folder if folder and folder.exists() else None
+
+
+def _git_dir(worktree: Worktree, checkout: Path) -> Path:
+    return linked_git_dir(checkout) or worktree.layout.common
+
+
+def _operation(worktree: Worktree, checkout: Path | None) -> str | None:
+    # During a rebase git shows the base as not checked out, and would later drop whatever landed on it.
+    for pattern in ("rebase-*/head-name", "worktrees/*/rebase-*/head-name"):
+        for head in worktree.layout.common.glob(pattern):
+            if os.fsdecode(head.read_bytes()).strip() == worktree.base_ref:
+                return f"{worktree.base} is being rebased; finish or abort the rebase"
+    for name, what in _OPERATIONS.items():
+        if checkout and (_git_dir(worktree, checkout) / name).exists():
+            return f"{what} in {checkout}; finish or abort it"
+    return None

@@ -1,0 +1,90 @@
+"""Commits an agent's work, and brings the base branch into it."""
+
+import re
+from pathlib import Path
+
+from specdojo.core.phrases import listing
+from specdojo.errors import GitError
+from specdojo.git.command import Change
+from specdojo.git.worktree import Worktree
+
+_MARKER = "^(<<<<<<<|>>>>>>>) "
+
+
+class FaultyWorkError(GitError):
+    """The work can't land as it is, and an agent may be able to put that right."""
+
+
+def commit(worktree: Worktree, message: str) -> None:
+    """Commits all the work, and so concludes a merge whose conflicts were resolved."""
+    git = worktree.git
+    branch, changes = git.status()
+    if branch != worktree.branch:
+        _return_to_branch(worktree)
+    work = worktree.byproducts.without(changes)
+    if nested := [change.path for change in work if (worktree.path / change.path / ".git").exists()]:
+        raise GitError(
+            f"there are changes in a submodule or nested repository, which can't land: {listing(nested)}"
+        )
+    merging = worktree.admin("MERGE_HEAD")
+    if merging.exists() and (unresolved := _unresolved(worktree, work, merging)):
+        raise FaultyWorkError(_conflict(worktree, unresolved))
+
+    if work:
+        git("add", "--all")
+        if byproducts := {change.path for change in changes} - {change.path for change in work}:
+            reset = "reset", "--quiet", "--pathspec-from-file=-", "--pathspec-file-nul"
+            git(*reset, stdin="\0".join(f":(literal){path}" for path in byproducts))
+    suspects = git.paths(
+        "diff", "--cached", "--name-only", "--no-textconv", f"-G{_MARKER}", worktree.base_ref, "--"
+    )
+    if marked := [path for path in suspects if _has_marker(worktree.path / path)]:
+        raise FaultyWorkError(f"conflict markers are left in {listing(marked)}")
+    if work or merging.exists():
+        result = git.attempt(
+            "commit", "--quiet", "--allow-empty", "--cleanup=whitespace", "--file=-", stdin=message
+        )
+        if not result.ok:
+            raise FaultyWorkError(f"git commit failed, as when a hook refuses it:\n{result.said}")
+
+
+def _return_to_branch(worktree: Worktree) -> None:
+    """An agent may have made a branch of its own, or detached HEAD."""
+    git = worktree.git
+    if git.tip(worktree.branch) and not git.contains("HEAD", f"refs/heads/{worktree.branch}"):
+        raise GitError(
+            f"the worktree has left the branch {worktree.branch}. Check that out again, with the work."
+        )
+    git("checkout", "--quiet", "-B", worktree.branch)
+
+
+def _unresolved(worktree: Worktree, changes: list[Change], merge_head: Path) -> list[str]:
+    """Conflicted files that nobody has touched. A binary or deleted one has no markers to give it away."""
+    began = merge_head.stat().st_mtime_ns
+    conflicted = [(change.path, worktree.path / change.path) for change in changes if change.unmerged]
+    return [name for name, file in conflicted if file.is_file() and file.lstat().st_mtime_ns <= began]
+
+
+def _has_marker(file: Path) -> bool:
+    if not file.is_file():
+        return False
+    with file.open("rb") as lines:
+        return any(map(re.compile(_MARKER.encode()).match, lines))
+
+
+def _conflict(worktree: Worktree, paths: list[str]) -> str:
+    return f"merging {worktree.base} gave a conflict in {listing(paths)}"
+
+
+def merge_base(worktree: Worktree) -> str:
+    """Merges the base in, and returns the resulting commit. A conflict is left in the files to be resolved."""
+    git = worktree.git
+    message = f"Merge {worktree.base} into {worktree.branch}"
+    result = git.attempt(
+        "merge", "--quiet", "--ff", "--no-autostash", "--no-edit", "-m", message, worktree.base_ref
+    )
+    if result.ok:
+        return git("rev-parse", "HEAD")
+    if conflicted := [change.path for change in git.status()[1] if change.unmerged]:
+        raise FaultyWorkError(_conflict(worktree, conflicted))
+    raise GitError(f"merging {worktree.base} failed: {result.said}")

@@ -1,0 +1,406 @@
+"""The library's front door: everything that the commands do."""
+
+import os
+from collections.abc import Callable, Iterable, Sequence
+from datetime import datetime
+from functools import partial
+from itertools import chain
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, Self
+
+from specdojo import clock, locks
+from specdojo.core import events as e
+from specdojo.core import verbs
+from specdojo.core.dispatch import Plan
+from specdojo.core.kinds import Kind
+from specdojo.core.state import Strategy, Task
+from specdojo.core.status import AgentStatus, Backlog, Describer, TaskStatus
+from specdojo.core.values import State, TaskSpec
+from specdojo.errors import InputError, RefusedError
+from specdojo.layout import find_layout
+from specdojo.runner.report import Listener, Report
+from specdojo.runner.tick import carry_out
+from specdojo.store.projection import Projection
+from specdojo.store.store import Rebuilt
+from specdojo.workspace import Workspace, require
+
+if TYPE_CHECKING:
+    from specdojo.routines.firing import RoutineStatus
+    from specdojo.store.replay import Progress
+
+_STATUS_ORDER = State.BLOCKED, State.DOING, State.DEFERRED, State.TODO, State.DONE, State.CANCELLED
+
+
+class Project:
+    """The tasks of the git repository that `path` is in. Safe to use from many threads and processes.
+
+    Methods that change a task take `by`, who does it (by default the login name), and `msg`, a remark for
+    the history. They return the event that they appended. Every error is a `SpecdojoError`.
+
+    Args:
+        path: any folder of the repository or of one of its worktrees.
+        warn: receives what a person should know but that stops nothing. By default it is logged.
+    """
+
+    def __init__(
+        self, path: str | os.PathLike[str] = ".", *, warn: Callable[[str], None] | None = None
+    ) -> None:
+        self.workspace = Workspace(find_layout(Path(path)), warn or _log_warning)
+        self._store = self.workspace.store
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._store.close()
+
+    # Queueing
+
+    def init(self) -> list[str]:
+        """Writes a configuration for the agent CLIs on PATH, and returns their names."""
+        from specdojo.files.starter import installed_agents, starter_config
+
+        path, agents = self.workspace.layout.config, installed_agents()
+        if path.exists():
+            raise RefusedError(f"{path} exists already. Edit it, or delete it to start again.")
+        path.parent.mkdir(exist_ok=True)
+        path.write_text(starter_config(self.workspace.git().current_branch(), agents), encoding="utf-8")
+        return agents
+
+    def add(
+        self,
+        task: str,
+        prompt: str,
+        *,
+        title: str = "",
+        after: Sequence[str] = (),
+        agents: Sequence[str] = (),
+        verify: str | None = None,
+        estimate: float = 1.0,
+        allow_empty: bool = False,
+        human: bool = False,
+        by: str | None = None,
+    ) -> e.Event:
+        """Queues a task. The arguments are those of `TaskSpec`."""
+        from specdojo.core import queue
+
+        spec = TaskSpec(
+            prompt=prompt,
+            title=title,
+            after=_names(after),
+            agents=_names(agents),
+            verify=verify,
+            estimate=float(estimate),
+            allow_empty=allow_empty,
+            human=human,
+        )
+        config = self.workspace.config
+        return self._store.append(lambda board: queue.add(board, config, task, spec, _who(by), clock.now()))[
+            0
+        ]
+
+    def load(self, file: str | os.PathLike[str], *, by: str | None = None) -> list[e.Added | e.Revised]:
+        """Adds a file's new tasks and revises those that are `todo`, all or nothing."""
+        from specdojo.core import queue
+        from specdojo.files.tasks import read_tasks
+
+        specs, config, who = read_tasks(Path(file)), self.workspace.config, _who(by)
+        try:
+            events = self._store.append(lambda board: queue.load(board, config, specs, who, clock.now()))
+        except InputError as error:
+            raise InputError(f"{file}: {error}") from None
+        if kept := self._store.read(lambda board: queue.not_revised(board, specs, events)):
+            self.workspace.warn(kept)
+        return events
+
+    # Looking
+
+    def status(self, *states: State | str, strategy: Strategy = "critical-first") -> list[TaskStatus]:
+        """The tasks in these states, or all. Ready ones come in the order in which they would be started."""
+        wanted = [_member(State, state) for state in states] or _STATUS_ORDER
+
+        def in_state(board: Projection, state: State) -> Iterable[Task]:
+            if state is State.TODO:
+                return chain(board.all_ready(strategy), board.not_ready())
+            return board.in_state(state)
+
+        return self._describe(lambda board: chain.from_iterable(map(partial(in_state, board), wanted)))
+
+    def task(self, task: str) -> TaskStatus:
+        return self._describe(lambda board: [require(board, task)])[0]
+
+    def spec(self, task: str) -> TaskSpec:
+        return self._store.read(lambda board: require(board, task).spec)
+
+    def due(self) -> list[TaskStatus]:
+        """The deferred tasks whose time has come, longest waiting first."""
+        return self._describe(lambda board: board.due(clock.now()))
+
+    def backlog(self) -> Backlog:
+        def summarize(board: Projection) -> Backlog:
+            roster = self.workspace.roster(board)
+            describer, first = Describer(board, roster), board.next_due()
+            waits = [describer.crew(crew, new_work=True) for crew in board.crews()]
+            return Backlog(
+                running=[task.id for task in roster.running],
+                next_deferred=describer.task(first) if first else None,
+                ready=board.count_ready(),
+                ready_wait_for=waits[0] if waits and all(waits) else None,
+            )
+
+        return self._store.read(summarize)
+
+    def _describe(self, select: Callable[[Projection], Iterable[Task]]) -> list[TaskStatus]:
+        return self._store.read(
+            lambda board: list(map(Describer(board, self.workspace.roster(board)).task, select(board)))
+        )
+
+    def history(self, task: str | None = None, *, last: int | None = None) -> list[e.Event]:
+        """The events of one task or of the whole project, oldest first: all, or only the `last` ones."""
+        log = self._store.log
+        if task is None:
+            return self._store.read(lambda _: log.last(last))
+        return self._store.read(
+            lambda board: log.read_at(board.offsets(require(board, task))[-(last or 0) :])
+        )
+
+    def agents(self) -> list[AgentStatus]:
+        names = self.workspace.config.agents
+        return self._store.read(
+            lambda board: list(map(Describer(board, self.workspace.roster(board)).agent, names))
+        )
+
+    # Running
+
+    def run(
+        self,
+        task: str | None = None,
+        *,
+        loop: bool = False,
+        wait: bool = False,
+        parallel: int | None = None,
+        strategy: Strategy = "critical-first",
+        dry_run: bool = False,
+        listener: Listener | None = None,
+    ) -> Report:
+        """Fills the free slots with ready tasks, or runs one task, and returns when those runs have ended.
+
+        With `loop` it goes on until nothing can run now; with `wait`, through limits until nothing is left.
+        `listener` gets each event as it happens, and while waiting an `Outlook` twice a second.
+        """
+        plan = Plan(
+            resume=wait or task is not None,
+            start=True,
+            loop=loop or wait,
+            wait=wait,
+            task=task and self.task(task).id,
+            strategy=strategy,
+            parallel=parallel,
+            via="exec run",
+        )
+        report = carry_out(self.workspace, plan, listener, dry_run=dry_run)
+        touched = any(getattr(event, "task", None) == plan.task for event in report.events)
+        if task and not (touched or report.problems):
+            raise RefusedError(self.task(task).why_not_started(clock.now()))
+        return report
+
+    def resume_due(
+        self,
+        task: str | None = None,
+        *,
+        parallel: int | None = None,
+        dry_run: bool = False,
+        listener: Listener | None = None,
+    ) -> Report:
+        """Resumes every deferred task whose time has come, once."""
+        plan = Plan(resume=True, task=task and self.task(task).id, parallel=parallel, via="exec resume")
+        return carry_out(self.workspace, plan, listener, dry_run=dry_run)
+
+    def cycle(
+        self,
+        *,
+        wait: bool = False,
+        parallel: int | None = None,
+        strategy: Strategy = "critical-first",
+        dry_run: bool = False,
+        listener: Listener | None = None,
+    ) -> Report:
+        """Resumes what is due and starts what is ready, due tasks first, until nothing can run now."""
+        plan = Plan(
+            resume=True,
+            start=True,
+            loop=True,
+            wait=wait,
+            strategy=strategy,
+            parallel=parallel,
+            via="exec cycle",
+        )
+        return carry_out(self.workspace, plan, listener, dry_run=dry_run)
+
+    def routines(self) -> list[RoutineStatus]:
+        from specdojo.routines.firing import statuses
+
+        return statuses(self.workspace)
+
+    def run_routines(
+        self, name: str | None = None, *, dry_run: bool = False, listener: Listener | None = None
+    ) -> Report:
+        """Fires the routines that are due, or the named one whether it is due or not."""
+        from specdojo.routines.firing import fire
+
+        return fire(self.workspace, name, listener, dry_run=dry_run)
+
+    # By hand
+
+    def claim(self, task: str, *, by: str | None = None, msg: str = "") -> e.Event:
+        """Takes a ready task, or a deferred one that is due. No agent is launched, and `by` keeps it."""
+        return self._act(task, lambda board, found, now: [verbs.claim(board, found, _who(by), msg, now)])
+
+    def claim_due(self, *, by: str | None = None) -> TaskStatus | None:
+        """Takes the deferred task that has been due longest, if any. No two callers get the same deferral."""
+        events = self._store.append(
+            lambda board: verbs.claim_due(board, self.workspace.roster(board), _who(by))
+        )
+        return self.task(events[0].task) if events else None
+
+    def block(
+        self,
+        task: str,
+        *,
+        kind: Kind | str | None = None,
+        resume_at: datetime | None = None,
+        agent: str | None = None,
+        by: str | None = None,
+        msg: str = "",
+    ) -> e.Event:
+        """Stops a task, and any agent at work on it. With a limit's `kind` and `resume_at` it is deferred.
+
+        `agent` names a configured agent that met the limit, whose account is then held too.
+        """
+        limit, at = _member(Kind, kind) if kind else None, _instant(resume_at) if resume_at else None
+
+        def decide(board: Projection, found: Task, _: datetime) -> list[e.Event]:
+            verbs.check_holder(found, by)
+            return verbs.block(self.workspace.roster(board), found, _who(by), msg, limit, at, agent)
+
+        return self._take_away(task, decide)
+
+    def unblock(
+        self,
+        task: str,
+        *,
+        at: datetime | Literal["reset"] | None = None,
+        by: str | None = None,
+        msg: str = "",
+    ) -> e.Event:
+        """Makes a blocked or deferred task due: now, at a time, or at its limit's stated reset."""
+        moment = at if at is None or at == "reset" else _instant(at)
+        return self._act(
+            task, lambda board, found, now: verbs.unblock(board, found, _who(by), msg, moment, now)
+        )
+
+    def complete(self, task: str, *, by: str | None = None, msg: str = "", force: bool = False) -> e.Event:
+        """Marks a task as done. Unless forced, any work in its worktree must be on the base branch."""
+        before = self._store.read(lambda board: require(board, task))
+        if before.worktree and before.state is not State.TODO and not (force or before.run):
+            worktree = self.workspace.worktree(before)
+            if worktree.has_unmerged_work():
+                raise RefusedError(
+                    f"Task {before.id} has work in {worktree.path} that is not on {worktree.base}. "
+                    "Merge it, or unblock the task to have it merged. --force completes the task without it."
+                )
+
+        def decide(_: Projection, found: Task, now: datetime) -> list[e.Event]:
+            verbs.check_holder(found, None if force else by)
+            return [verbs.complete(found, _who(by), msg, now)]
+
+        return self._act(task, decide)
+
+    def release(self, task: str, *, by: str | None = None, msg: str = "") -> e.Event:
+        """Puts a task back into the queue. Any agent at work on it is stopped, and its work kept."""
+        return self._take_away(task, _remark(e.Released, by, msg))
+
+    def cancel(self, task: str, *, by: str | None = None, msg: str = "") -> e.Event:
+        """Drops a task. Any agent at work on it is stopped, and its work kept."""
+        return self._take_away(task, _remark(e.Cancelled, by, msg))
+
+    def reopen(self, task: str, *, by: str | None = None, msg: str = "") -> e.Event:
+        """Puts a done or cancelled task back into the queue."""
+        return self._act(task, _remark(e.Reopened, by, msg))
+
+    def note(self, task: str, msg: str, *, by: str | None = None) -> e.Event:
+        """Adds a remark to a task's history, and changes nothing."""
+        return self._act(task, _remark(e.Noted, by, msg))
+
+    def clear(self, agent: str, *, by: str | None = None) -> list[e.Event]:
+        """Lifts the holds on an agent and its account."""
+        return self._store.append(lambda board: verbs.clear(self.workspace.roster(board), agent, _who(by)))
+
+    def _act(self, task: str, decide: Verb) -> e.Event:
+        events = self._store.append(lambda board: decide(board, require(board, task), clock.now()))
+        return next(event for event in events if isinstance(event, e.TaskEvent))
+
+    def _take_away(self, task: str, decide: Verb) -> e.Event:
+        """Acts, and then stops whatever was running: a runner that sees its job end finds the reason."""
+        layout = self.workspace.layout
+        taken: list[Path] = []
+
+        def noting_the_run(board: Projection, found: Task, now: datetime) -> Sequence[e.Event]:
+            taken[:] = [layout.runs(found.id) / found.run] if found.run else []
+            return decide(board, found, now)
+
+        with locks.holding(layout.git_lock):  # so that the work has either landed, or never will
+            event = self._act(task, noting_the_run)
+        for run_folder in taken:
+            from specdojo.runner.job import Job
+
+            for job in Job.all_in(run_folder):
+                if not job.stop():
+                    self.workspace.warn(
+                        f"A process could not be stopped. End whatever has {job.stdout} open."
+                    )
+        return event
+
+    # Upkeep
+
+    def rebuild(
+        self, *, check: bool = False, repair: bool = False, progress: Progress | None = None
+    ) -> Rebuilt:
+        """Rebuilds the projection from the log. `check` only compares; `repair` first mends a damaged log."""
+        return self._store.check(progress) if check else self._store.rebuild(repair=repair, progress=progress)
+
+
+type Verb = Callable[[Projection, Task, datetime], Sequence[e.Event]]
+
+
+def _remark(event: type[e.Remark], by: str | None, msg: str) -> Verb:
+    return lambda _, task, now: [event(at=now, task=task.id, by=_who(by), msg=msg)]
+
+
+def _who(by: str | None) -> str:
+    return by or os.environ.get("USER") or os.environ.get("LOGNAME") or "user"
+
+
+def _names(names: Sequence[str]) -> tuple[str, ...]:
+    return (names,) if isinstance(names, str) else tuple(names)
+
+
+def _instant(moment: datetime) -> datetime:
+    if not isinstance(moment, datetime) or moment.utcoffset() is None:
+        raise InputError(f"{moment!r} is not a datetime with a time zone.")
+    return clock.exact(moment)
+
+
+def _member[E: (Kind, State)](choices: type[E], value: str) -> E:
+    if value not in choices:
+        raise InputError(f"{value!r} is none of: {', '.join(choices)}.")
+    return choices(value)
+
+
+def _log_warning(message: str) -> None:
+    import logging
+
+    logging.getLogger("specdojo").warning(message)

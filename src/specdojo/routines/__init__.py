@@ -1,0 +1,1 @@
+"""Work that a scheduler's ticks set off."""

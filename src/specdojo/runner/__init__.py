@@ -1,0 +1,1 @@
+"""Starts runs, looks after them, and records how they end."""

@@ -1,0 +1,75 @@
+"""Launches a configured agent, and reads how its run ended."""
+
+import os
+import shutil
+from datetime import datetime
+from pathlib import Path
+
+from msgspec import convert
+
+from specdojo import clock, providers
+from specdojo.core.config import Agent, Config
+from specdojo.core.kinds import Kind
+from specdojo.core.outcome import Outcome
+from specdojo.core.phrases import span
+from specdojo.core.state import Task
+from specdojo.git.command import environment
+from specdojo.providers.reading import classify_files
+from specdojo.runner.job import Job
+
+
+def describe_agent(config: Config, name: str, provider: str | None) -> Agent:
+    """The agent of a recorded run, even if it has since been removed from the configuration."""
+    return config.agents.get(name) or convert({"provider": provider or "custom", "enabled": False}, Agent)
+
+
+def task_environment(task: Task) -> dict[str, str]:
+    return environment() | {"SPECDOJO_TASK": task.id, "SPECDOJO_ATTEMPT": str(task.attempts)}
+
+
+def _own_environment(agent: Agent) -> dict[str, str]:
+    return {**providers.get(agent.provider).environment, **agent.env}
+
+
+def program_name(agent: Agent) -> str:
+    return agent.command[0] if agent.command else providers.get(agent.provider).executable or agent.provider
+
+
+def find_program(agent: Agent, root: Path, search_path: str | None = None) -> str | None:
+    """The agent's executable. A relative path is taken from the main checkout, where agents can't change it."""
+    name = program_name(agent)
+    if "/" in name:
+        name = str(root / os.path.expanduser(name))  # noqa: PTH111 (Path.expanduser raises on an unknown user)
+    found = shutil.which(name, path=agent.env.get("PATH", search_path))
+    return found and str(Path(found).absolute())
+
+
+def launch(
+    job: Job, agent: Agent, task: Task, root: Path, cwd: Path, prompt: str, resume: str | None
+) -> None:
+    flags = providers.get(agent.provider).arguments(
+        agent.args, conversation=resume or task.run or "", resume=resume is not None
+    )
+    argv = [find_program(agent, root) or program_name(agent), *agent.command[1:], *flags]
+    prompt_file = job.stdout.with_name("prompt.md")
+    prompt_file.parent.mkdir(parents=True, exist_ok=True)
+    prompt_file.write_text(prompt, encoding="utf-8", errors="replace")
+    job.start(argv, cwd, task_environment(task) | _own_environment(agent), stdin=prompt_file)
+
+
+def read_outcome(agent: Agent, stdout: Path, stderr: Path, exit_code: int, ended_at: datetime) -> Outcome:
+    return classify_files(
+        agent.provider,
+        exit_code=exit_code,
+        stdout=stdout,
+        stderr=stderr,
+        observed_at=ended_at,
+        tz=clock.zone(agent.env.get("TZ")),
+        environment=environment() | _own_environment(agent),
+        limit_patterns=agent.limit_patterns,
+    )
+
+
+def timed_out(config: Config) -> Outcome:
+    message = f"the run took longer than its timeout, {span(config.timeout)}"
+    return Outcome(kind=Kind.TIMEOUT, message=message, rule="specdojo ended it at its deadline")

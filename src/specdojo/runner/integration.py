@@ -1,0 +1,75 @@
+"""From an agent's finished work to a commit on the base branch. Any step can be repeated after a crash."""
+
+from shlex import quote
+
+from specdojo import locks
+from specdojo.core.events import Completed
+from specdojo.core.phrases import listing
+from specdojo.core.values import Stage
+from specdojo.errors import GitError
+from specdojo.git import landing, merging
+from specdojo.git.merging import FaultyWorkError
+from specdojo.runner.run import Run
+
+_ROUNDS = 5
+
+
+def integrate(run: Run) -> None:
+    task, worktree = run.task, run.worktree
+    subject = " ".join(f"{task.id}: {task.spec.headline}".replace("\0", " ").split())
+    merging.commit(worktree, f"{subject}\n\nSpecdojo-Task: {task.id}\n")
+    changed = worktree.committed()
+    tip = worktree.git("rev-parse", "HEAD")
+    if not changed:
+        _conclude_without_change(run, tip)
+        return
+    run.folder.parent.mkdir(parents=True, exist_ok=True)
+    run.committed_work.write_text(tip)
+
+    if protected := [path for path in changed if path.partition("/")[0].casefold() == ".specdojo"]:
+        raise GitError(
+            f"it changes {listing(protected)}, and only a person may merge that. Review the branch, "
+            f"then `git merge {quote(worktree.branch)}` or undo that change, and unblock the task"
+        )
+    with locks.holding(worktree.layout.integration_lock):
+        landed = _land(run)
+    worktree.remove(landed)
+
+
+def _land(run: Run) -> str:
+    worktree = run.worktree
+    for _ in range(_ROUNDS):
+        run.check()
+        commit = merging.merge_base(worktree)
+        _verify(run, run.config.verify if run.task.spec.verify is None else run.task.spec.verify)
+        with locks.holding(worktree.layout.git_lock):  # which `cancel` takes too, so it is before or after
+            run.check()
+            if landing.land(worktree, commit):
+                _complete(run, commit)
+                return commit
+    raise landing.BaseBusyError(f"{worktree.base} moved each time while the work was being verified")
+
+
+def _verify(run: Run, command: str | None) -> None:
+    if command and (failure := run.shell("verify", command)):
+        raise FaultyWorkError(failure)
+
+
+def _conclude_without_change(run: Run, tip: str) -> None:
+    worktree, record = run.worktree, run.committed_work
+    if record.exists() and worktree.git.contains(worktree.base_ref, record.read_text()):
+        _complete(run, tip)  # it landed just before a crash, or a person merged it
+    elif run.task.spec.allow_empty:
+        _verify(run, run.task.spec.verify)
+        _complete(run, None)
+    else:
+        run.stage = Stage.AGENT
+        raise GitError(
+            "the agent ended without an error, but made no change: its edits may have been denied. "
+            "If no change is fine, give the task `allow_empty`"
+        )
+    worktree.remove(tip)
+
+
+def _complete(run: Run, commit: str | None) -> None:
+    run.end(lambda end, _: Completed(at=end.at, task=end.task.id, by=end.by, run=end.run, commit=commit))

@@ -1,0 +1,40 @@
+"""`--dry-run`: the real decisions, on a copy of the state, as if every run succeeded."""
+
+from contextlib import closing
+
+from msgspec.structs import replace
+
+from specdojo.core import dispatch
+from specdojo.core.dispatch import Plan
+from specdojo.core.events import Completed, Event, Started
+from specdojo.runner.report import Report
+from specdojo.store.projection import Projection
+from specdojo.store.replay import validate
+from specdojo.workspace import Workspace
+
+
+def rehearse(workspace: Workspace, plan: Plan) -> Report:
+    starts: list[Event] = []
+    under_way: list[Started] = []
+    with closing(workspace.store.read(Projection.copy)) as board:
+        stamp = board.stamp
+
+        def apply(event: Event) -> None:
+            nonlocal stamp
+            stamp = replace(stamp, position=stamp.position + 1)
+            board.save(validate(board, [(stamp.position, event)]), stamp)
+
+        while True:
+            roster = workspace.roster(board)
+            if pick := next(dispatch.picks(board, roster, plan), None):
+                worktree = str(workspace.layout.worktree(pick.task.id, pick.task.worktree))
+                apply(start := dispatch.start(pick, roster, run="dry-run", worktree=worktree, via=plan.via))
+                starts.append(start)
+                under_way.append(start)
+            elif under_way:
+                if not plan.loop and any(start.type == "claimed" for start in starts):
+                    plan = replace(plan, start=False)
+                first = under_way.pop(0)
+                apply(Completed(at=roster.now, task=first.task, by=first.by))
+            else:
+                return Report(starts)

@@ -1,0 +1,170 @@
+"""One run of a task: its worktree, its jobs, and the events that end it."""
+
+import uuid
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from threading import Event as Flag
+from threading import Thread
+
+from msgspec.structs import replace
+
+from specdojo import clock
+from specdojo.core.config import Config
+from specdojo.core.endings import Ending
+from specdojo.core.events import SPECDOJO, Event, Noted
+from specdojo.core.roster import Roster
+from specdojo.core.state import Task
+from specdojo.git.command import Git
+from specdojo.providers.reading import conversation_of
+from specdojo.runner.agent import describe_agent, task_environment
+from specdojo.runner.job import Job
+from specdojo.runner.secrets import redact
+from specdojo.store.projection import Projection
+from specdojo.workspace import Workspace, require
+
+
+class SupersededError(Exception):
+    """A person has taken the task from this run."""
+
+
+class StopRequestedError(Exception):
+    """The runner was asked to stop."""
+
+
+def new_run_id() -> str:
+    return str(uuid.uuid4())  # also the conversation's id, for the CLIs that accept one
+
+
+@dataclass(kw_only=True)
+class Shift:
+    """What all the runs of one command share."""
+
+    workspace: Workspace
+    config: Config
+    git: Git
+    base: str
+    announce: Callable[[Event], None]
+    benched: dict[str, str] = field(default_factory=dict)
+    stopping: Flag = field(default_factory=Flag)
+
+    def roster(self, board: Projection) -> Roster:
+        return Roster(self.config, board, clock.now(), self.benched)
+
+
+class Run:
+    """Whoever has one holds the task's lock."""
+
+    def __init__(self, shift: Shift, task: Task, lock: int) -> None:
+        assert task.claim is not None
+        assert task.claim.run is not None
+        self.shift = shift
+        self.task = task
+        self.id = task.claim.run
+        self.agent_name = task.claim.agent
+        self.stage = task.stage
+        self.config = shift.config
+        if name := self.agent_name:
+            agent = describe_agent(shift.config, name, task.provider)
+            self.config = replace(shift.config, agents=shift.config.agents | {name: agent})
+        self._store = shift.workspace.store
+        self._job: Job | None = None
+        git = replace(shift.git, locks=(lock,), timeout=max(self.config.timeout.total_seconds(), 60))
+        self.worktree = shift.workspace.worktree(task, git, shift.base)
+        self.folder = shift.workspace.layout.runs(task.id) / self.id
+        self.committed_work = self.folder.with_name("committed")  # names the task's last commit of work
+
+    def job(self, name: str) -> Job:
+        return Job(self.folder, name)
+
+    def text(self, text: str) -> str:
+        """Text from a program, made fit for the log."""
+        return redact(text, self.config)
+
+    def check(self) -> None:
+        """Raises if the run should go no further."""
+        self._store.read(self._current)
+        if self.shift.stopping.is_set():
+            raise StopRequestedError
+
+    def _current(self, board: Projection) -> Task:
+        task = require(board, self.task.id)
+        if task.run != self.id:
+            raise SupersededError
+        return task
+
+    def see_through(self, job: Job) -> None:
+        """Waits for a job that was just started."""
+        self._job = job
+        try:
+            self.check()  # whoever stopped the run a moment ago may have found no job to stop
+        except BaseException:
+            job.stop()
+            raise
+        finally:
+            job.wait(self.config.timeout)
+
+    def interrupt(self) -> None:
+        if self._job:
+            Thread(target=self._job.stop, daemon=True).start()
+
+    def shell(self, name: str, command: str) -> str | None:
+        """Runs `setup` or `verify` in the worktree. Returns how it failed, if it did."""
+        job = self.job(name)
+        self.worktree.byproducts.expect()
+        job.start(["/bin/sh", "-c", command], self.worktree.path, task_environment(self.task))
+        try:
+            self.see_through(job)
+        finally:
+            self.worktree.byproducts.settle()
+        self.check()
+        if job.exit and job.exit.code == 0:
+            return None
+        how = "ran out of time" if job.timed_out else f"exited {job.exit.code}" if job.exit else "was killed"
+        return f"{name} failed: `{command}` {how}\n{job.tail()}".strip()
+
+    def roster(self, board: Projection) -> Roster:
+        return Roster(self.config, board, clock.now(), self.shift.benched)
+
+    def note(self, msg: str) -> None:
+        self._append(
+            lambda board: [
+                Noted(at=clock.now(), task=self._current(board).id, by=SPECDOJO, run=self.id, msg=msg)
+            ]
+        )
+
+    def learn(self, decide: Callable[[Roster], Sequence[Event]]) -> None:
+        """Records what the run has shown about its account, which holds whatever becomes of the task."""
+        self._append(lambda board: decide(self.roster(board)))
+
+    def end(self, decide: Callable[[Ending, Roster], Event]) -> Event:
+        """Records the run's last event."""
+        conversation = self._conversation()
+
+        def ending(board: Projection) -> list[Event]:
+            roster = self.roster(board)
+            ending = Ending(
+                task=self._current(board),
+                by=self.agent_name or SPECDOJO,
+                at=roster.now,
+                stage=self.stage,
+                run=self.id,
+                conversation=conversation,
+            )
+            return [decide(ending, roster)]
+
+        return self._append(ending)[0]
+
+    def _append(self, decide: Callable[[Projection], Sequence[Event]]) -> list[Event]:
+        events = self._store.append(decide)
+        for event in events:
+            self.shift.announce(event)
+        return events
+
+    def _conversation(self) -> str | None:
+        if self.agent_name is None:
+            return None
+        earlier, job = self.task.conversation(self.agent_name), self.job("agent")
+        if not job.started:
+            return earlier
+        provider = self.config.agents[self.agent_name].provider
+        return conversation_of(provider, job.stdout, earlier or self.id) or earlier

@@ -1,0 +1,211 @@
+"""The loop of `exec run`, `exec resume` and `exec cycle`: adopt, fill the slots, wait, and again."""
+
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import timedelta
+from queue import Empty, SimpleQueue
+
+from specdojo import clock, locks
+from specdojo.core.dispatch import Plan
+from specdojo.core.events import Event
+from specdojo.core.outlook import Outlook, outlook
+from specdojo.core.values import State
+from specdojo.errors import GitError, InputError
+from specdojo.runner.dispatcher import RECHECK_SECONDS, Dispatcher
+from specdojo.runner.notify import NOTABLE, Notifier
+from specdojo.runner.report import Listener, Report
+from specdojo.runner.run import Shift
+from specdojo.runner.supervisor import Step, Supervisor
+from specdojo.store.projection import Projection
+from specdojo.workspace import Workspace, require
+
+_POLL_SECONDS = 0.5
+_STOP_SECONDS = 20
+
+
+class Runner:
+    """Each task has a thread of its own, which reports to this one through the inbox."""
+
+    def __init__(self, workspace: Workspace, plan: Plan, listener: Listener) -> None:
+        self._workspace = workspace
+        self._plan = plan
+        self._listener = listener
+        self._inbox: SimpleQueue[Event | Supervisor | BaseException | signal.Signals] = SimpleQueue()
+        self._active: dict[str, Supervisor] = {}
+        self._report = Report()
+        self._error: BaseException | None = None
+        self._signal: signal.Signals | None = None
+        self._notifier = Notifier(workspace.layout.root, workspace.layout.state / "notify.log")
+
+        git, base = workspace.git().with_identity(), workspace.base()
+        if not git.tip(base):
+            if git.current_branch() == base:
+                raise GitError(f"The branch {base} has no commit yet for tasks to start from. Make one.")
+            raise GitError(
+                f"There is no base branch {base}. Make it, or correct `base` in {workspace.layout.config}."
+            )
+        self._shift = Shift(
+            workspace=workspace, config=workspace.config, git=git, base=base, announce=self._inbox.put
+        )
+        self._dispatcher = Dispatcher(self._shift, plan)
+
+    def run(self) -> Report:
+        with self._catching_signals():
+            try:
+                while self._round():
+                    pass
+            except Exception as error:
+                self._error = error
+            self._wind_down()
+        if self._signal:
+            signal.raise_signal(self._signal)
+        if self._error:
+            raise self._error
+        self._report.problems += self._dispatcher.problems()
+        self._notify_if_finished()
+        self._notifier.linger()
+        return self._report
+
+    def _round(self) -> bool:
+        """Returns whether there is reason for another."""
+        with suppress(InputError):  # a slip while editing the file must not end the night's work
+            self._shift.config = self._workspace.config
+        self._dispatcher.survey()
+        orphans = self._adopt()
+        self._fill()
+        if not self._inbox.empty():
+            self._receive()
+        else:
+            ahead = self._workspace.store.read(self._outlook)
+            if not (self._active or (self._plan.wait and ahead.pending)):
+                return False
+            self._sleep(ahead, 1 if orphans else RECHECK_SECONDS)
+        return not (self._signal or self._error)
+
+    def _adopt(self) -> bool:
+        """Takes over the runs whose runner has died. Returns whether others have runs."""
+        store, layout = self._workspace.store, self._workspace.layout
+        others = [task.id for task in store.read(Projection.running) if task.id not in self._active]
+        for task_id in others:
+            if (lock := locks.try_lock(layout.task_lock(task_id))) is None:
+                continue
+            step = None
+            try:
+                task = store.read(lambda board: require(board, task_id))  # noqa: B023 (called at once)
+                if task.run:
+                    supervisor = Supervisor(self._shift, task, lock)
+                    if step := supervisor.take(supervisor.adopt):
+                        self._start(supervisor, step)
+            finally:
+                if step is None:
+                    locks.release(lock)
+        return bool(others)
+
+    def _fill(self) -> None:
+        while not self._shift.stopping.is_set() and (claimed := self._dispatcher.claim()):
+            event, task, lock = claimed
+            self._inbox.put(event)
+            supervisor = Supervisor(self._shift, task, lock)
+            self._start(supervisor, supervisor.begin)
+        self._dispatcher.end_round()
+
+    def _start(self, supervisor: Supervisor, step: Step) -> None:
+        def work() -> None:
+            try:
+                supervisor.follow(step)
+            except Exception as error:
+                self._inbox.put(error)
+            finally:
+                locks.release(supervisor.lock)
+                self._inbox.put(supervisor)
+
+        self._active[supervisor.run.task.id] = supervisor
+        threading.Thread(target=work, daemon=True).start()
+
+    def _outlook(self, board: Projection) -> Outlook:
+        plan, roster = self._plan, self._shift.roster(board)
+        if not plan.resume or len(roster.running) >= (plan.parallel or roster.config.parallel):
+            return Outlook(pending=bool(roster.running))
+        if plan.task is None:
+            return outlook(roster, plan, board.in_state(State.DEFERRED), board.crews())
+        task = require(board, plan.task)
+        ready = task.state is State.TODO and not board.unmet(task.id)
+        return outlook(roster, plan, [task], [task.spec.agents] if ready else [])
+
+    def _sleep(self, ahead: Outlook, most_seconds: float) -> None:
+        """Until there is news, or the wall clock says so: a timer would stand still while a laptop sleeps."""
+        log, began = self._workspace.store.log, clock.now()
+        size, until = log.size(), began + timedelta(seconds=most_seconds)
+        until = min(until, ahead.next_at or until)
+        if self._plan.wait:
+            self._workspace.layout.waiting.touch()
+        while began <= (now := clock.now()) < until and log.size() == size:
+            if not self._active:
+                self._listener(ahead)
+            if self._receive(min(_POLL_SECONDS, (until - now).total_seconds())):
+                return
+
+    def _receive(self, timeout: float = 0) -> bool:
+        """Handles everything in the inbox. Returns whether there was anything."""
+        try:
+            message = self._inbox.get(timeout=timeout)
+        except Empty:
+            return False
+        while True:
+            match message:
+                case Event():
+                    self._report.events.append(message)
+                    if isinstance(message, NOTABLE):
+                        self._notifier.send(self._shift.config.notify, message)
+                    self._listener(message)
+                case Supervisor():
+                    if self._active.get(task_id := message.run.task.id) is message:
+                        del self._active[task_id]
+                case BaseException():
+                    self._error = self._error or message
+                case _:
+                    self._signal = message
+                    for supervisor in self._active.values():
+                        supervisor.run.interrupt()
+            if self._inbox.empty():
+                return True
+            message = self._inbox.get()
+
+    def _wind_down(self) -> None:
+        """Lets the runs end. One that doesn't soon after a signal is left for the next tick to adopt."""
+        while self._active and (self._receive(_STOP_SECONDS) or not self._signal):
+            pass
+        self._receive()
+        if self._plan.wait:
+            self._workspace.layout.waiting.unlink(missing_ok=True)
+
+    @contextmanager
+    def _catching_signals(self) -> Iterator[None]:
+        def on_signal(number: int, _: object) -> None:
+            self._shift.stopping.set()
+            self._inbox.put(signal.Signals(number))
+
+        in_main = threading.current_thread() is threading.main_thread()
+        caught = (signal.SIGINT, signal.SIGTERM) if in_main else ()
+        before = {number: signal.signal(number, on_signal) for number in caught}
+        try:
+            yield
+        finally:
+            for number, handler in before.items():
+                signal.signal(number, handler)
+
+    def _notify_if_finished(self) -> None:
+        def totals(board: Projection) -> dict[str, object] | None:
+            if board.running() or board.count(State.DEFERRED) or board.crews():
+                return None
+            return {
+                "type": "queue_finished",
+                "at": clock.now(),
+                **{state: board.count(state) for state in State},
+            }
+
+        notify = self._shift.config.notify
+        if notify and self._report.endings and (message := self._workspace.store.read(totals)):
+            self._notifier.send(notify, message)

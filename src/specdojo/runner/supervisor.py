@@ -1,0 +1,177 @@
+"""Takes one task from its claim to the event that ends the claim, through as many runs as that needs."""
+
+import signal
+from collections.abc import Callable
+from datetime import datetime
+
+from msgspec.structs import replace
+
+from specdojo import clock, providers
+from specdojo.core import endings
+from specdojo.core.endings import MAX_MESSAGE, Ending
+from specdojo.core.events import Continued, Event
+from specdojo.core.kinds import Kind
+from specdojo.core.outcome import Outcome
+from specdojo.core.roster import Roster, account_scope
+from specdojo.core.state import Task
+from specdojo.core.values import Stage
+from specdojo.errors import GitError
+from specdojo.git.landing import BaseBusyError
+from specdojo.git.merging import FaultyWorkError
+from specdojo.runner import agent as agents
+from specdojo.runner.briefing import briefing
+from specdojo.runner.integration import integrate
+from specdojo.runner.job import Job
+from specdojo.runner.run import Run, Shift, StopRequestedError, SupersededError, new_run_id
+from specdojo.workspace import require
+
+type Step = Callable[[], Step | None]
+
+_MAX_REASON = 4000
+_ASKED_TO_END = {128 + number for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM)}
+_KILLED = 128 + signal.SIGKILL
+
+
+class Supervisor:
+    """Each step returns the next, or None once the task is out of its hands."""
+
+    def __init__(self, shift: Shift, task: Task, lock: int) -> None:
+        self.shift = shift
+        self.lock = lock
+        self.run = Run(shift, task, lock)
+
+    def follow(self, step: Step | None) -> None:
+        while step:
+            step = self.take(step)
+
+    def take(self, step: Step) -> Step | None:
+        """Takes a step, and turns whatever goes wrong into the event that it calls for."""
+        try:
+            try:
+                return step()
+            except StopRequestedError:
+                return self._interrupted("the runner was stopped", requested=True)
+            except FaultyWorkError as error:
+                reason = self._reason(error)
+                return self._end(lambda end, roster: end.retried(roster, "repair", reason, new_run_id()))
+            except BaseBusyError as error:
+                reason = self._reason(error)
+                return self._end(lambda end, roster: end.postponed(roster.config, reason))
+            except (GitError, OSError) as error:
+                reason = self._reason(error)
+                return self._end(lambda end, _: end.failed(reason))
+        except SupersededError:
+            return None
+
+    def _reason(self, error: Exception) -> str:
+        return self.run.text(str(error))[:_MAX_REASON]
+
+    def begin(self) -> Step | None:
+        """The first step of a run that was just claimed."""
+        self._prepare()
+        return self._work if self.run.agent_name else self._integrate
+
+    def adopt(self) -> Step | None:
+        """The first step of a run whose runner has died. It is quick, and records any limit at once."""
+        run, job = self.run, self.run.job("agent")
+        if job.live and job.overdue(run.config.timeout):
+            job.expire()
+        if job.live and not job.timed_out:
+            return None
+        if run.agent_name is None:
+            return self._integrate
+        return self._judge(job, witnessed=False)
+
+    def _prepare(self) -> None:
+        run, worktree = self.run, self.run.worktree
+        run.check()
+        # A runner that died may have left `setup` or `verify` going, and a `release` that died, an agent.
+        for job in Job.all_in(run.folder.parent):
+            if not job.stop():
+                raise GitError(
+                    f"a process of an earlier run can't be stopped. End whatever has {job.stdout} open"
+                )
+        if new := run.stage is Stage.NEW:
+            run.committed_work.unlink(missing_ok=True)
+        if remark := worktree.ensure(new=new):
+            run.note(remark)
+        worktree.byproducts.settle()
+        if run.config.setup and not worktree.is_set_up:
+            if failure := run.shell("setup", run.config.setup):
+                raise GitError(failure)
+            worktree.mark_set_up()
+
+    def _work(self) -> Step | None:
+        run, name = self.run, self.run.agent_name or ""
+        conversation = run.task.conversation(name)
+        prompt = briefing(run.task, run.worktree, continuing=conversation is not None)
+        # Another run may have met a limit while this one was being prepared.
+        if hold := self.shift.workspace.store.read(lambda board: run.roster(board).hold(name)):
+            return self._end(lambda end, roster: end.limited(roster, replace(hold, actor=name), new_run_id()))
+        job, root = run.job("agent"), run.worktree.layout.root
+        run.stage = Stage.AGENT
+        agents.launch(job, run.config.agents[name], run.task, root, run.worktree.path, prompt, conversation)
+        run.see_through(job)
+        return self._judge(job, witnessed=True)
+
+    def _judge(self, job: Job, *, witnessed: bool) -> Step | None:
+        run, name = self.run, self.run.agent_name or ""
+        if job.started:
+            run.stage = Stage.AGENT
+        if job.timed_out:
+            return self._limited(agents.timed_out(run.config), clock.now())
+        # An agent that was killed while its runner lived is out of memory; one that died with it has crashed.
+        ended = job.exit
+        if ended is None or ended.code in _ASKED_TO_END or (ended.code == _KILLED and not witnessed):
+            run.check()
+            return self._interrupted("the run was cut short, as by a kill or a restart", requested=False)
+
+        ended_at = clock.now() if witnessed else ended.at
+        outcome = agents.read_outcome(run.config.agents[name], job.stdout, job.stderr, ended.code, ended_at)
+        outcome = replace(outcome, message=run.text(outcome.message)[:MAX_MESSAGE])
+        run.learn(lambda roster: endings.measure(roster, name, outcome.usage))
+        if outcome.kind is Kind.SUCCESS:
+            return self._integrate
+        if outcome.kind.is_limit:
+            return self._limited(outcome, ended_at)
+        return self._failed(outcome, ended.code)
+
+    def _limited(self, outcome: Outcome, ended_at: datetime) -> Step | None:
+        run = self.run
+        limit = endings.limit_from(outcome, run.config, run.agent_name or "", run.task, ended_at)
+        if limit.scope and limit.ends_at is None and limit.kind.retryable:
+            self.shift.benched[limit.scope] = f"{limit.kind}, with no time stated"
+        run.learn(lambda roster: endings.hold(roster, limit))
+        return self._end(lambda end, roster: end.limited(roster, limit, new_run_id()))
+
+    def _failed(self, outcome: Outcome, code: int) -> Step | None:
+        run, name = self.run, self.run.agent_name or ""
+        reason = outcome.message or f"the agent exited {code} and said nothing"
+        if outcome.trouble == "lost_conversation" and run.task.conversation(name):
+            return self._end(
+                lambda end, roster: replace(end, conversation=None).retried(
+                    roster, "lost_conversation", reason, new_run_id()
+                )
+            )
+        if outcome.trouble == "login":
+            self.shift.benched[account_scope(run.config, name)] = "not logged in"
+            reason += f"\n{providers.get(run.config.agents[name].provider).login_hint}"
+        return self._end(lambda end, _: end.failed(reason))
+
+    def _integrate(self) -> None:
+        self.run.stage = Stage.INTEGRATION
+        self._prepare()
+        integrate(self.run)
+
+    def _interrupted(self, reason: str, *, requested: bool) -> Step | None:
+        return self._end(lambda end, roster: end.interrupted(roster.config, reason, requested=requested))
+
+    def _end(self, decide: Callable[[Ending, Roster], Event]) -> Step | None:
+        last = self.run.end(decide)
+        if not isinstance(last, Continued):
+            return None
+        task = self.shift.workspace.store.read(lambda board: require(board, last.task))
+        if task.run != last.run:
+            return None
+        self.run = Run(self.shift, task, self.lock)
+        return self.begin

@@ -1,0 +1,1 @@
+"""What the commands show: text for terminals, and the HTML report."""

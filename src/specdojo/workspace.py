@@ -1,0 +1,81 @@
+"""An open project: its places, its store and its configuration."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from specdojo import clock
+from specdojo.core.config import Config
+from specdojo.core.events import Based
+from specdojo.core.names import did_you_mean
+from specdojo.core.roster import Roster
+from specdojo.core.state import Task
+from specdojo.errors import GitError, InputError, LogError
+from specdojo.files.config import read_config
+from specdojo.layout import Layout
+from specdojo.store.projection import Projection
+from specdojo.store.store import Store
+
+if TYPE_CHECKING:
+    from specdojo.git.command import Git
+    from specdojo.git.worktree import Worktree
+
+
+class Workspace:
+    def __init__(self, layout: Layout, warn: Callable[[str], None]) -> None:
+        try:
+            layout.state.mkdir(mode=0o700, exist_ok=True)
+            (layout.state / "locks").mkdir(exist_ok=True)
+        except OSError as error:
+            raise LogError(f"Can't make {error.filename}: {error.strerror}.") from None
+        self.layout = layout
+        self.warn = warn
+        self.store = Store(layout.state, warn)
+        self._config: tuple[object, Config] = None, Config()
+
+    @property
+    def config(self) -> Config:
+        """The configuration as it is on disk now."""
+        try:
+            status = self.layout.config.stat()
+        except FileNotFoundError:
+            return Config()
+        version = status.st_ino, status.st_size, status.st_ctime_ns
+        if version != self._config[0]:
+            self._config = version, read_config(self.layout.config)
+        return self._config[1]
+
+    def roster(self, board: Projection) -> Roster:
+        return Roster(self.config, board, clock.now())
+
+    def git(self) -> Git:
+        from specdojo.git.command import Git
+
+        return Git(self.layout.root)
+
+    def base(self) -> str:
+        """The branch that work lands on. Unless configured, it is the one checked out when first asked."""
+        base = self.config.base or self.store.read(lambda board: board.ledger.base)
+        if base is None:
+            if (branch := self.git().current_branch()) is None:
+                raise GitError(
+                    f"No branch is checked out. Check one out, or set `base` in {self.layout.config}."
+                )
+            self.store.append(
+                lambda board: [] if board.ledger.base else [Based(at=clock.now(), branch=branch)]
+            )
+            return self.base()
+        return base
+
+    def worktree(self, task: Task, git: Git | None = None, base: str | None = None) -> Worktree:
+        from specdojo.git.worktree import Worktree
+
+        path = self.layout.worktree(task.id, task.worktree)
+        return Worktree(self.layout, git or self.git(), task.id, path, base or self.base())
+
+
+def require(board: Projection, task_id: str) -> Task:
+    task = board.find(task_id)
+    if task is None:
+        hint = did_you_mean(task_id, board.ids()) or " `specdojo exec status` lists the tasks."
+        raise InputError(f"There is no task {task_id}.{hint}")
+    return task
