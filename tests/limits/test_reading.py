@@ -89,6 +89,7 @@ def test_a_custom_agents_failing_work_is_no_limit(output):
     "output",
     [
         'HTTP/1.1 429 Too Many Requests\r\nServer: x\r\nRetry-After: 120\r\nVary: *\r\n\r\n{"error": "no"}',
+        "Let me run the tests:\nAPI Error: 429 Try again in 2m.",
         "429 Too Many Requests; retry-after: 120\nagent exited with status 1",
         "Traceback (most recent call last):\n  x\nopenai.RateLimitError: Error code: 429 - Try again in 2m.",
         "working...\r\x1b[2K[agent] 429 Too Many Requests; retry-after: 120",

@@ -51,3 +51,9 @@ def test_a_wording_survives_wrapping_colour_and_crlf(kind, reset, text):
             continue  # Nothing tells a break after a full stop from the start of another message.
         stderr = "".join(f"\x1b[31m{line}\x1b[0m\r\n" for line in wrapped)
         assert summary(read("opencode", stderr=stderr)) == expected(kind, reset), wrapped
+
+
+@each_case
+def test_a_custom_agent_that_wraps_a_cli_is_read_like_the_cli(case):
+    outcome = read_case(case, provider="custom")
+    assert (outcome.kind, outcome.reset_at) == label(case)

@@ -16,6 +16,8 @@ def _any_of(*patterns: str) -> re.Pattern[str]:
 
 
 _RETRYING = _any_of(r"\bRetrying(?: in| after| with|\.\.\.|…)", r"\bReconnecting\.\.\.", r"; retrying \d")
+# Early versions of Copilot end so, with the cause only in the message above.
+_GAVE_UP = re.compile(r"retried \d+ times \(total retry wait time: [\d.]+ seconds\)$")
 # What CLIs, runtimes and wrapper scripts print after an error.
 _FOOTER = _any_of(
     r"(?i:warn(?:ing)?):|[\d:.TZ-]{20,} +(?:ERROR|WARN|INFO|DEBUG) +\w+::|Session(?:End)? hook",
@@ -86,17 +88,20 @@ def messages(output: str) -> list[Message]:
 def _last_lines(output: str) -> list[str]:
     lines = output.rstrip().rsplit("\n", _LAST_LINES)[-_LAST_LINES:]
     # A spinner redraws its line after a carriage return.
-    shown = (printable(line.rstrip().rpartition("\r")[2][:_LONGEST_LINE]).rstrip() for line in lines)
+    shown = (printable(line[:_LONGEST_LINE]).rstrip().rpartition("\r")[2] for line in lines)
     return [line for line in shown if line]
 
 
 def _continues(block: list[str], line: str) -> bool:
     above = block[-1]
+    if "Model call failed" in block[0] and _GAVE_UP.search(line):
+        return True
     if _RETRYING.search(above) and opens_like_an_error(line):
         return False
     if line[0].isspace():
         return line.lstrip()[0] not in "⎿■●⏺✕✖✗✘×"
-    if above.endswith(":"):  # What a colon introduces is quoted, even if it looks like an error.
+    # What a colon introduces is quoted. But an API error may cut in after "Let me run the tests:".
+    if above.endswith(":") and not line.startswith("API Error"):
         return True
     if line.startswith("{"):
         return bool(_HEADER.match(above)) or _is_wrapped(above, line)

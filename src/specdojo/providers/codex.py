@@ -19,7 +19,7 @@ from specdojo.providers.base import Provider, last_words, likeliest, resetting_a
 from specdojo.providers.output import Event, Run, Stream, list_at, number_at, text_at, value_at
 
 _NO_SANDBOX = ("--dangerously-bypass-approvals-and-sandbox", "--yolo")
-_ERROR_LINE = re.compile(r"(?:\[[\d:T-]+\] )?(?:ERROR|Error): |memory allocation of")
+_ERROR_LINE = re.compile(r"(?:\[[\d:T-]+\] )?(?:ERROR|Error): |■ |memory allocation of")
 _TIMESTAMPED_ERROR_LINE = re.compile(r"\[[\d:T-]+\] ERROR: ")
 _SESSION_ID = re.compile(r"^session id: (\S+)", re.MULTILINE)
 _SHORTEST_TRANSCRIPT = 2000

@@ -66,13 +66,9 @@ class Copilot(Provider):
         on_stdout = printed if printed and _ERROR_ON_STDOUT.match(printed.message) else None
         if not (found := messages(run.stderr.tail)):
             return on_stdout
-        *earlier, last = found
-        text = last.text
-        # Early versions gave the cause only in the line above.
-        if earlier and text.endswith(" seconds)") and "Model call failed" in earlier[-1].text:
-            text = f"{earlier[-1].text}\n{text}"
-        is_crossed = text.startswith(("✗", "×", "✘")) and not last.is_retried
-        return likeliest(FinalError(text, from_cli=last.is_error or is_crossed), on_stdout)
+        last = found[-1]
+        is_crossed = last.text.startswith(("✗", "×", "✘")) and not last.is_retried
+        return likeliest(FinalError(last.text, from_cli=last.is_error or is_crossed), on_stdout)
 
 
 PROVIDER = Copilot()
