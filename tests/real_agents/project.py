@@ -38,10 +38,10 @@ class Project:
         self.configure(agents={**self._config["agents"], name: settings})
 
     def specdojo(self, *args, status=0):
-        """Return the command's output. `status=None` accepts both exit statuses that a finished run has."""
+        """Return the output of a command that must exit with `status`."""
         result = self.sandbox.run(SPECDOJO, *args, cwd=self.path)
         print(f"$ specdojo {' '.join(args)}\n{result.stdout}{result.stderr}")  # shown if the test fails
-        if result.returncode not in ((0, 1) if status is None else (status,)) or "Traceback" in result.stderr:
+        if result.returncode != status or "Traceback" in result.stderr:
             raise AssertionError(f"specdojo {' '.join(args)} exited {result.returncode}\n{result.stderr}")
         return result.stdout
 

@@ -1,4 +1,8 @@
-"""A mock model server for each CLI. Each has `connect`, `say`, `write`, `limit` and `refuse_login`."""
+"""A mock model server for each CLI.
+
+Each has `connect`, which also sets `sessions` to the folder where the CLI keeps its conversations, and the
+replies `say`, `write`, `limit` and `refuse_login`.
+"""
 
 from tests.real_agents.mocks.claude import Claude
 from tests.real_agents.mocks.codex import Codex

@@ -6,6 +6,7 @@ from tests.real_agents.mocks.chat import ChatCompletions, too_many_requests
 class Copilot(ChatCompletions):
     def connect(self, home):
         """Point the CLI at this server, and return its part of the agent's configuration."""
+        self.sessions = home / ".copilot" / "session-state"
         return {
             "env": {
                 "COPILOT_OFFLINE": "true",

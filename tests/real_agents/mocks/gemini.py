@@ -16,6 +16,7 @@ class Gemini(MockModel):
         }
         (home / ".gemini").mkdir()
         (home / ".gemini" / "settings.json").write_text(json.dumps(settings))
+        self.sessions = home / ".gemini" / "tmp"
         return {
             "args": ["-m", "gemini-2.5-pro"],
             "env": {"GOOGLE_GEMINI_BASE_URL": self.url, "GEMINI_API_KEY": "dummy"},

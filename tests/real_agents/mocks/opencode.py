@@ -11,6 +11,7 @@ RETRIES = 5
 class Opencode(ChatCompletions):
     def connect(self, home):
         """Point the CLI at this server, and return its part of the agent's configuration."""
+        self.sessions = home / ".local" / "share" / "opencode"
         provider = {
             "npm": "@ai-sdk/openai-compatible",
             "options": {"baseURL": f"{self.url}/v1", "apiKey": "dummy"},
