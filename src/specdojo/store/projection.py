@@ -171,6 +171,22 @@ class Projection:
         """Every task whose dependencies are met, in order, those for people included."""
         return self._ready(strategy, "TRUE")
 
+    def ready_for_people(self) -> Iterator[Task]:
+        return self._tasks("tasks t INDEXED BY crews WHERE ready AND crew IS NULL ORDER BY added")
+
+    def held_up_by(self, *states: State) -> dict[str, list[str]]:
+        """The tasks in these states that others wait for, each with those others."""
+        # CROSS JOIN starts from the open tasks, however many finished ones there are.
+        rows = self._db.execute(
+            "SELECT d.id, t.id FROM tasks t CROSS JOIN edges ON task = t.id CROSS JOIN tasks d ON d.id = dependency "
+            f"WHERE t.state = 'todo' AND d.state IN ({', '.join('?' * len(states))})",
+            [state.value for state in states],
+        )
+        waiting = defaultdict(list)
+        for dependency, task in rows:
+            waiting[dependency].append(task)
+        return dict(waiting)
+
     def _ready(self, strategy: Strategy, condition: str, *values: object) -> Iterator[Task]:
         column = "added" if strategy == "fifo" else "rank"
         if column == "rank":
