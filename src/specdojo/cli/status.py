@@ -1,9 +1,24 @@
 """`specdojo exec status`."""
 
-import click
+import os
+import sys
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import NoReturn
 
-from specdojo.cli.common import json_option, open_project, print_json, say
+import click
+from msgspec.structs import replace
+
+from specdojo.cli.common import json_option, open_project, print_json
 from specdojo.core.values import State
+from specdojo.views import terminal
+from specdojo.views.items import Overview
+from specdojo.views.overview import overview
+from specdojo.workspace import Workspace
+
+_MOST_URGENT, _MOST_OTHERS = 10, 5
 
 
 @click.command()
@@ -12,19 +27,67 @@ from specdojo.core.values import State
     "states",
     multiple=True,
     type=click.Choice([state.value for state in State], case_sensitive=False),
-    help="Show only the tasks in this state.",
+    help="Show every task in this state, and no others. May be repeated.",
 )
+@click.option("--watch", is_flag=True, help="Keep it up to date, until Ctrl-C.")
 @json_option
-def status(states: tuple[str, ...], as_json: bool) -> None:
-    """Show where the tasks stand.
+def status(states: tuple[str, ...], watch: bool, as_json: bool) -> None:
+    """Show what needs you and how to resolve it, then what runs, what waits and what is next.
+
+    Long sections are cut short; --state and --json leave nothing out.
 
     \b
     Example:
       specdojo exec status
+      specdojo exec status --watch
+      specdojo exec status --state blocked
     """
-    tasks = open_project().status(*states)
+    if watch and as_json:
+        raise click.UsageError("Give either --watch or --json.")
+    project = open_project()
     if as_json:
-        print_json({"tasks": tasks})
+        print_json({"tasks": project.status(*states)})
         return
-    for task in tasks:
-        say(f"{task.state:10}{task.id}  {task.reason or task.title}")
+    look = partial(_look, project.workspace, [State(state) for state in states])
+    if not watch:
+        _print(look(), states)
+        return
+    with suppress(KeyboardInterrupt):
+        if sys.stdout.isatty() and os.environ.get("TERM") != "dumb":
+            from specdojo.views import live
+
+            live.watch(partial(look, screenful=True))
+        _print_on_each_event(project.workspace, look)
+
+
+def _look(workspace: Workspace, states: list[State], *, screenful: bool = False) -> Overview:
+    if states:
+        return overview(workspace, 100 if screenful else None, states)
+    found = overview(workspace, _MOST_URGENT)
+    running, *others = found.others
+    return replace(found, others=[running, *(section.first(_MOST_OTHERS) for section in others)])
+
+
+def _print(found: Overview, states: tuple[str, ...] = ()) -> None:
+    click.echo("\n".join(terminal.lines(found, _width())))
+    if states and not found.sections:
+        click.echo(f"No task is {' or '.join(states)}.")
+
+
+def _print_on_each_event(workspace: Workspace, look: Callable[[], Overview]) -> NoReturn:
+    seen = None
+    while True:
+        if (size := workspace.store.log.size()) != seen:
+            seen = size
+            _print(look())
+            click.echo()
+        time.sleep(1)
+
+
+def _width() -> int | None:
+    """None for a pipe, where a line that is not wrapped is easier to search."""
+    with suppress(KeyError, ValueError):
+        return int(os.environ["COLUMNS"]) or None
+    with suppress(OSError):
+        return os.get_terminal_size(sys.stdout.fileno()).columns or 80
+    return None

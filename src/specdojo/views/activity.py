@@ -1,0 +1,77 @@
+"""What is happening to a task that is `doing`."""
+
+from contextlib import suppress
+from datetime import datetime, timedelta
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from specdojo import clock, locks, providers
+from specdojo.core.phrases import span
+from specdojo.core.state import Task
+from specdojo.layout import Layout
+from specdojo.runner.job import Job
+from specdojo.views.items import Item, item_for, remedy
+from specdojo.views.tail import recent_lines
+
+_QUIET = timedelta(minutes=5)
+
+
+def has_runner(layout: Layout, task: Task) -> bool:
+    """Ask while reading the store: otherwise a run that has just ended looks abandoned."""
+    return locks.is_held(layout.task_lock(task.id))
+
+
+def running_item(layout: Layout, task: Task, now: datetime) -> Item:
+    item = item_for(task, f"{task.actor}, {span(now - task.since)}")
+    if task.run is None:
+        story = f"Held by hand, by {task.actor}."
+        return replace(item, story=story, remedies=(remedy("finish", "exec", "complete", task.id),))
+
+    folder = layout.runs(task.id) / task.run
+    setup, agent, verify = (Job(folder, name) for name in ("setup", "agent", "verify"))
+    if agent.live:
+        provider = task.provider or "custom"
+        progress = _latest(agent.stdout, provider) or _latest(agent.stderr)
+        item = replace(item, story=_agent_story(task, agent, now), progress=progress)
+    elif verify.live:
+        item = replace(item, story="Verifying its work.", progress=_latest(verify.stdout))
+    elif setup.live:
+        item = replace(item, story="Setting up its worktree.", progress=_latest(setup.stdout))
+    elif agent.started or (task.claim and task.claim.agent is None):
+        item = replace(item, story="Merging its work.")
+    else:
+        item = replace(item, story="Preparing its worktree.")
+
+    if has_runner(layout, task):
+        return item
+    if agent.live:
+        return replace(item, outlook="Its runner is gone. The agent works on, and a later tick collects it.")
+    return replace(
+        item,
+        story="Its runner is gone; the next tick collects it.",
+        remedies=(remedy("or now", "exec", "resume", "--due"),),
+    )
+
+
+def _agent_story(task: Task, job: Job, now: datetime) -> str:
+    sentences = []
+    if task.claim and task.claim.limited:
+        sentences.append(f"Took over from {task.claim.limited[-1]}.")
+    if task.to_repair and task.claim and task.claim.why == task.to_repair:
+        sentences.append(f"Repairing: {task.to_repair.partition('\n')[0]}.")
+    elif task.claim and task.claim.resumed:
+        sentences.append(f"Resumed; this is attempt {task.attempts}.")
+    with suppress(OSError):
+        spoke = clock.from_timestamp(max(file.stat().st_mtime for file in (job.stdout, job.stderr)))
+        if now - spoke >= _QUIET:
+            sentences.append(f"No output for {span(now - spoke)}.")
+    return " ".join(sentences)
+
+
+def _latest(output: Path, provider: str | None = None) -> str:
+    """The last thing in a file that is worth showing: as `provider` tells it, or else as it stands."""
+    for line in recent_lines(output):
+        if said := providers.get(provider).progress(line) if provider else line.strip():
+            return said
+    return ""

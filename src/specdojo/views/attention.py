@@ -1,0 +1,109 @@
+"""What only a person can move on, and the command that does it."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from shlex import quote
+
+from msgspec.structs import replace
+
+from specdojo.core.kinds import Kind
+from specdojo.core.phrases import listing, relative, when
+from specdojo.core.state import Stop, Task
+from specdojo.core.values import Limit, Stage, State
+from specdojo.views.items import Item, Remedy, item_for, remedy
+
+_QUOTED_LINES = 3
+
+
+def awaits_person(task: Task, now: datetime) -> bool:
+    """Whether a deferred task stays so until someone acts."""
+    if task.stop is None:
+        return False
+    if task.spec.human:
+        return task.stop.is_due(now)
+    return task.stop.postponed and task.stage is Stage.INTEGRATION
+
+
+def task_item(task: Task, holds_up: Sequence[str], now: datetime) -> Item:
+    """A blocked or cancelled task, a ready one for a person, or one that `awaits_person`."""
+    item = item_for(task, relative(task.since, now))
+    if task.state is State.CANCELLED:
+        return _cancelled(item, holds_up)
+    if task.stop is None or (task.spec.human and task.state is State.DEFERRED):
+        item = _for_a_person(item)
+    elif task.state is State.DEFERRED:
+        item = _postponed(item, task.stop)
+    elif task.stop.kind:
+        item = _limited(item, task, task.stop, now)
+    else:
+        item = _failed(item, task, task.stop)
+    if holds_up:
+        return replace(item, outlook=f"{item.outlook} It holds up {listing(list(holds_up), 3)}.".strip())
+    return item
+
+
+def hold_item(agent: str, hold: Limit) -> Item:
+    """An agent whose hold has no end."""
+    return Item(
+        label="held",
+        name=agent,
+        title=f"{hold.kind}, with no reset time",
+        quotes=(hold.message,),
+        outlook=f"Nothing is launched on {(hold.scope or agent).replace(':', ' ', 1)} until it is cleared.",
+        remedies=(remedy("clear", "agent", "clear", agent),),
+    )
+
+
+def _failed(item: Item, task: Task, stop: Stop) -> Item:
+    first, *output = [line for line in stop.reason.splitlines() if line.strip()] or [""]
+    remedies = [remedy("look", "exec", "logs", task.id)] if task.worktree else []
+    if task.worktree and task.stage is Stage.INTEGRATION:  # `unblock` merges what it finds, with no agent
+        remedies += [Remedy("fix", f"cd {quote(task.worktree)}"), remedy("merge", "exec", "unblock", task.id)]
+    else:
+        remedies.append(remedy("retry", "exec", "unblock", task.id))
+    return replace(item, story=first, quotes=tuple(output[-_QUOTED_LINES:]), remedies=tuple(remedies))
+
+
+def _limited(item: Item, task: Task, stop: Stop, now: datetime) -> Item:
+    unblock = "exec", "unblock", task.id
+    remedies = [remedy("retry", *unblock)]
+    if stop.resume_at and stop.resume_at > now:
+        outlook = f"It resets at {when(stop.resume_at, now)}; the task won't resume by itself."
+        remedies = [remedy("schedule", *unblock, "--at", "reset")]
+    elif stop.resume_at:
+        outlook = f"It reset at {when(stop.resume_at, now)}."
+    elif stop.kind in (Kind.TIMEOUT, Kind.OOM):
+        outlook = ""
+        remedies[:0] = [remedy("look", "exec", "logs", task.id)] if task.worktree else []
+    else:
+        outlook = "No reset time was stated; the task won't resume by itself."
+    story = f"{task.actor} met a limit ({stop.kind}):"
+    return replace(item, story=story, quotes=(stop.reason,), outlook=outlook, remedies=tuple(remedies))
+
+
+def _postponed(item: Item, stop: Stop) -> Item:
+    return replace(
+        item,
+        story=f"Its work is finished, but can't land: {stop.reason}",
+        remedies=(remedy("then", "exec", "resume", "--due", "--task", item.name),),
+    )
+
+
+def _for_a_person(item: Item) -> Item:
+    steps = (
+        remedy("read", "task", "show", item.name),
+        remedy("take", "exec", "claim", item.name),
+        remedy("finish", "exec", "complete", item.name),
+    )
+    return replace(item, story="It is for a person, and ready.", remedies=steps)
+
+
+def _cancelled(item: Item, holds_up: Sequence[str]) -> Item:
+    return replace(
+        item,
+        story=f"{listing(list(holds_up), 3)} can never start without it.",
+        remedies=(
+            remedy("reopen", "exec", "reopen", item.name),
+            remedy("or drop", "exec", "cancel", holds_up[0]),
+        ),
+    )

@@ -1,0 +1,150 @@
+"""Where a project stands, most urgent first. Its cost depends on the open tasks alone."""
+
+from collections.abc import Collection, Iterable
+from itertools import islice
+
+from msgspec.structs import replace
+
+from specdojo.core.phrases import listing, relative, when
+from specdojo.core.state import Task
+from specdojo.core.status import Describer
+from specdojo.core.values import State
+from specdojo.routines.pulse import stranding_hint
+from specdojo.store.projection import Projection
+from specdojo.views import attention
+from specdojo.views.items import Item, Overview, Section, item_for
+from specdojo.workspace import Workspace, require
+
+
+def overview(workspace: Workspace, most: int | None, states: Collection[State] = ()) -> Overview:
+    """Up to `most` items in each section. With `states`, only the tasks in those."""
+    found = workspace.store.read(lambda board: _Survey(workspace, board, most, states).overview())
+    hint = stranding_hint(workspace)
+    return replace(found, warnings=[*found.warnings, hint]) if hint else found
+
+
+class _Survey:
+    def __init__(
+        self, workspace: Workspace, board: Projection, most: int | None, states: Collection[State]
+    ) -> None:
+        self._layout = workspace.layout
+        self._board = board
+        self._most = most
+        self._states = states or tuple(State)
+        self._roster = workspace.roster(board)
+        self._now = self._roster.now
+        self._describer = Describer(board, self._roster)
+        self._agents = [] if states else list(map(self._describer.agent, self._roster.eligible()))
+        self._counts = {state: board.count(state) for state in State}
+        self._deferred = self._in_state(State.DEFERRED)
+        self._for_people = list(board.ready_for_people()) if State.TODO in self._states else []
+        self._held_up = board.held_up_by(State.BLOCKED, State.CANCELLED)
+
+    def overview(self) -> Overview:
+        return Overview(
+            project=self._layout.root.name,
+            now=self._now,
+            counts=self._counts,
+            warnings=self._missing_agents(),
+            needs_you=self._needs_you(),
+            others=[self._running(), self._waiting(), self._next(), self._later(), self._finished()],
+        )
+
+    def _in_state(self, state: State) -> list[Task]:
+        return list(self._board.in_state(state)) if state in self._states else []
+
+    def _first[T](self, things: Iterable[T]) -> list[T]:
+        return list(islice(things, self._most))
+
+    def _missing_agents(self) -> list[str]:
+        crews = {*self._board.crews(), *(task.spec.agents for task in self._deferred if not task.spec.human)}
+        unmanned = [crew for crew in crews if not self._roster.eligible(crew)]
+        if not unmanned:
+            return []
+        if not self._roster.eligible():
+            return [f"No agent is enabled. Add one to {self._layout.config}."]
+        names = listing(sorted({name for crew in unmanned for name in crew}))
+        return [f"Some tasks can't start until one of these is enabled in {self._layout.config}: {names}."]
+
+    def _needs_you(self) -> Section:
+        endless = {
+            a.hold.scope: (a.name, a.hold) for a in self._agents[::-1] if a.hold and not a.hold.ends_at
+        }
+        obstacles = (require(self._board, name) for name in self._held_up if State.CANCELLED in self._states)
+        tasks = [
+            *self._in_state(State.BLOCKED),
+            *(task for task in self._deferred if attention.awaits_person(task, self._now)),
+            *(task for task in obstacles if task.state is State.CANCELLED),
+            *self._for_people,
+        ]
+        items = [attention.hold_item(name, hold) for name, hold in endless.values()]
+        items += [attention.task_item(t, self._held_up.get(t.id, ()), self._now) for t in self._first(tasks)]
+        states = tuple(dict.fromkeys(task.state for task in tasks))
+        return Section("Needs you", self._first(items), len(endless) + len(tasks), states)
+
+    def _running(self) -> Section:
+        tasks, items = self._in_state(State.DOING), []
+        if tasks:
+            from specdojo.views.activity import running_item  # an idle project needn't load the runner
+
+            tasks.sort(key=lambda task: task.run is None)
+            items = [running_item(self._layout, task, self._now) for task in self._first(tasks)]
+        return Section("Running", items, len(tasks), (State.DOING,))
+
+    def _waiting(self) -> Section:
+        agents = [
+            Item(label="held", name=agent.name, title=agent.reason)
+            for agent in self._agents
+            if agent.reason and (agent.hold is None or agent.hold.ends_at)
+        ]
+        tasks = [task for task in self._deferred if not attention.awaits_person(task, self._now)]
+        tasks.sort(key=lambda task: (task.stop and task.stop.due_at) or self._now)
+        items = self._first([*map(self._deferred_item, self._first(tasks)), *agents])
+        return Section("Waiting", items, len(tasks) + len(agents), (State.DEFERRED,))
+
+    def _deferred_item(self, task: Task) -> Item:
+        status, now = self._describer.task(task), self._now
+        reason = (status.reason or "").partition("\n")[0]
+        if task.stop and not task.stop.is_due(now) and status.due_at:
+            aside = relative(status.due_at, now)
+            story = f"{'Resumes' if status.auto_resume else 'Due'} at {when(status.due_at, now)}"
+        else:
+            aside, story = "due", "Due now"
+            story += f", but waits for {status.waiting_for}" if status.waiting_for else ""
+        story += f"; {task.actor} met {status.kind}:" if status.kind else ", after:"
+        return replace(item_for(task, aside), story=story, quotes=(reason,))
+
+    def _next(self) -> Section:
+        if State.TODO not in self._states:
+            return Section("Next", [], 0, ())
+        tasks = self._first(self._board.ready("critical-first", lambda _: True))
+        waits = [self._describer.crew(task.spec.agents, new_work=True) for task in tasks]
+        items, note = list(map(item_for, tasks)), ""
+        if len(set(waits)) == 1 and waits[0]:
+            note = f"Waiting for {waits[0]}."
+        else:
+            stories = (f"Waits for {wait}." if wait else "" for wait in waits)
+            items = [replace(item, story=story) for item, story in zip(items, stories, strict=True)]
+            if not self._roster.running and None in waits:
+                note = "Nothing is running. `specdojo exec cycle` starts now."
+        return Section("Next", items, self._board.count_ready(), (State.TODO,), note)
+
+    def _later(self) -> Section:
+        if State.TODO not in self._states:
+            return Section("Later", [], 0, ())
+        items = [
+            replace(item_for(task), story=f"After {listing(self._board.unmet(task.id), 5)}.")
+            for task in self._first(self._board.not_ready())
+        ]
+        total = self._counts[State.TODO] - self._board.count_ready() - len(self._for_people)
+        return Section("Later", items, total, (State.TODO,))
+
+    def _finished(self) -> Section:
+        states = tuple(s for s in (State.DONE, State.CANCELLED) if s in self._states and self._counts[s])
+        tasks = [t for state in states for t in self._board.latest(state, self._most or self._counts[state])]
+        tasks.sort(key=lambda task: task.since, reverse=True)
+        items = [
+            item_for(task, ", ".join(filter(None, [task.actor, relative(task.since, self._now)])))
+            for task in self._first(tasks)
+        ]
+        return Section("Finished", items, sum(self._counts[state] for state in states), states)
