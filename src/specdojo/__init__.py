@@ -3,14 +3,15 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from specdojo import clock as clock  # before any test can freeze time
+from specdojo.core.kinds import Kind, ResumeSource
+from specdojo.core.values import State, TaskSpec
 from specdojo.errors import GitError, InputError, LogError, RefusedError, SpecdojoError
 
 if TYPE_CHECKING:
     from specdojo.core.events import Event
-    from specdojo.core.kinds import Kind, ResumeSource
     from specdojo.core.outcome import Outcome
     from specdojo.core.status import AgentStatus, TaskStatus
-    from specdojo.core.values import State, TaskSpec
     from specdojo.project import Project
     from specdojo.providers.reading import classify
     from specdojo.runner.report import Report
@@ -38,13 +39,9 @@ __all__ = [
 _HOMES = {
     "AgentStatus": "core.status",
     "Event": "core.events",
-    "Kind": "core.kinds",
     "Outcome": "core.outcome",
     "Project": "project",
     "Report": "runner.report",
-    "ResumeSource": "core.kinds",
-    "State": "core.values",
-    "TaskSpec": "core.values",
     "TaskStatus": "core.status",
     "classify": "providers.reading",
 }

@@ -99,6 +99,8 @@ def _started(task: Task, event: e.Started) -> Task:
         provider=event.provider,
         attempts=event.attempts,
         worktree=worktree,
+        # A claim by hand names a worktree only if there is work in it already.
+        stage=Stage.AGENT if event.worktree and not event.run else task.stage,
         # Codex would go on working in the old folder, and other CLIs refuse or hang.
         conversations=task.conversations if worktree == task.worktree else (),
     )

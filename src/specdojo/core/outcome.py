@@ -6,6 +6,7 @@ from typing import Literal
 from msgspec import Struct
 
 from specdojo.core.kinds import Kind, ResumeSource
+from specdojo.core.values import Instant
 
 
 class Window(Struct, frozen=True):
@@ -13,7 +14,7 @@ class Window(Struct, frozen=True):
 
     name: str
     used_percent: float
-    resets_at: datetime | None = None
+    resets_at: Instant | None = None
 
 
 class Outcome(Struct, frozen=True, kw_only=True):

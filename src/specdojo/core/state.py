@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from specdojo.core.events import Fired, Measured
 from specdojo.core.kinds import Kind, ResumeSource
-from specdojo.core.values import Limit, Stage, State, TaskSpec
+from specdojo.core.values import Instant, Limit, Stage, State, TaskSpec
 
 Strategy = Literal["critical-first", "fifo"]
 
@@ -29,9 +29,9 @@ class Stop(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     reason: str
     kind: Kind | None = None
     scope: str | None = None
-    resume_at: datetime | None = None
+    resume_at: Instant | None = None
     resume_source: ResumeSource | None = None
-    due_at: datetime | None = None
+    due_at: Instant | None = None
     at_once: bool = False  # due whatever the clock says, even if it is set back
     postponed: bool = False
 
@@ -43,7 +43,7 @@ class Task(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     id: str
     spec: TaskSpec
     added: int  # the `seq` at which it was queued
-    since: datetime
+    since: Instant
     state: State = State.TODO
     claim: Claim | None = None
     stop: Stop | None = None

@@ -8,6 +8,7 @@ from msgspec import Meta, Struct
 
 from specdojo.core.kinds import Kind, ResumeSource
 
+# Stored types use this alias, which is bound at import: freezegun swaps the name `datetime` for a fake.
 Instant = Annotated[datetime, Meta(tz=True)]
 
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import msgspec
 from msgspec import Struct
 
+from specdojo import clock
 from specdojo.core.events import FORMAT, AnyEvent, Event, Opened
 from specdojo.errors import InputError, LogError
 
@@ -35,13 +36,16 @@ def decoder() -> msgspec.json.Decoder[Event]:
 
 
 def encode(event: Event) -> bytes:
-    """The event's line. It is read back first: one line that can't be would break every replay."""
+    return round_trip(event)[0]
+
+
+def round_trip(event: Event) -> tuple[bytes, Event]:
+    """The event's line, and the event as it reads back: a line that doesn't would break every replay."""
     try:
-        line = msgspec.json.encode(event)
-        decoder().decode(line)
+        line = msgspec.json.encode(event, enc_hook=clock.exact)  # the hook is for subclasses of datetime
+        return line + b"\n", decoder().decode(line)
     except (ValueError, TypeError) as error:
         raise InputError(f"This {event.type} event can't be recorded: {error}.") from None
-    return line + b"\n"
 
 
 def sync(descriptor: int) -> None:

@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager
 from itertools import accumulate
 from pathlib import Path
 from threading import Lock
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from msgspec import DecodeError, Struct
 from msgspec.structs import replace
@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from specdojo import locks
 from specdojo.core.events import Event, Opened
 from specdojo.errors import LogError
-from specdojo.store.log import Log, encode
+from specdojo.store.log import Log, encode, round_trip
 from specdojo.store.projection import Projection
 
 if TYPE_CHECKING:
@@ -74,8 +74,8 @@ class Store:
             stamp, events = board.stamp, decide(board)
             header = [encode(Opened(seq=1, at=events[0].at))] if events and not stamp.seq else []
             first = stamp.seq + len(header) + 1
-            events = [replace(event, seq=seq) for seq, event in enumerate(events, first)]
-            lines = [encode(event) for event in events]
+            written = [round_trip(replace(event, seq=seq)) for seq, event in enumerate(events, first)]
+            lines, events = [line for line, _ in written], [cast(E, event) for _, event in written]
             offsets = accumulate(map(len, lines), initial=stamp.position + sum(map(len, header)))
             changes = validate(board, zip(offsets, events, strict=False))
             return events, header + lines, lambda: board.save(changes, self.log.stamp(events[-1].seq))
