@@ -19,6 +19,7 @@ printf '%s\\t%s\\n' "$AGENT" "$SPECDOJO_TASK" >> "$TOP/launches"
 first() { [ "$SPECDOJO_ATTEMPT" = 1 ]; }
 fail() { echo "$1" >&2; exit 1; }
 limit() { fail "429 Too Many Requests; retry-after: $1"; }
+past_limit() { fail "Claude AI usage limit reached|$(($(date +%s) - 5))"; }
 hang() { echo $$ > "$TOP/pid.new"; mv "$TOP/pid.new" "$TOP/pid"; until [ -e "$TOP/go" ]; do sleep 0.02; done; }
 """
 

@@ -6,11 +6,13 @@ from typing import Any
 from msgspec import ValidationError
 from msgspec import inspect as types
 
+from specdojo.core.config import Config
 from specdojo.core.names import did_you_mean
 from specdojo.errors import InputError
 
 type Convert = Callable[[object, Any], object]
 
+_CONFIG_TABLES = "cooldown", "agents.", "routines."
 _WORDS = {types.StrType: "text in quotes", types.IntType: "a whole number", types.FloatType: "a number"}
 _TRUTH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 # Words that are no typo for ours, but that people use for the same thing.
@@ -88,6 +90,10 @@ def _rekeyed(table: dict[str, Any], known: Iterable[str], where: str) -> dict[st
     place = f" in {where}" if where else ""
     result = {}
     for key, item in table.items():
+        if where.startswith(_CONFIG_TABLES) and key not in known and key in Config.__struct_fields__:
+            raise InputError(
+                f"unknown key `{key}`{place}. It belongs at the top of the file, above every [table]."
+            )
         name = _one_of(key, known, f"unknown key `{key}`{place}.")
         if name in result:
             raise InputError(f"the key `{name}`{place} is given twice.")

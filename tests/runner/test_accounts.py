@@ -1,0 +1,180 @@
+"""Holds and fallback."""
+
+import json
+from datetime import UTC, datetime, timedelta
+
+from freezegun import freeze_time
+
+from tests.repo import WRITE
+
+NOON = datetime(2030, 6, 1, 12, tzinfo=UTC)
+TEN = [f"t{number}" for number in range(10)]
+
+
+def test_ten_tasks_on_a_limited_account_cost_one_launch(repo):
+    repo.agent("a", "limit 3600")
+    repo.agent("b")
+    repo.add(*TEN, agents=["a"])
+    repo.add("other", agents=["b"])
+    repo.project.run(loop=True, parallel=1)
+    repo.project.cycle()
+    assert repo.launches() == [("a", "t0"), ("b", "other")]
+    assert repo.states() == dict.fromkeys(TEN, "todo") | {"t0": "deferred", "other": "done"}
+    assert "waits for a (rate_limit until" in repo.project.task("t1").reason
+
+
+def test_a_limit_without_a_time_holds_its_account_for_that_command_only(repo):
+    repo.agent("a", 'fail "429 Too Many Requests"')
+    repo.add(*TEN)
+    repo.project.run(loop=True)
+    assert len(repo.launches()) == 1
+    repo.project.run(loop=True)
+    assert len(repo.launches()) == 2
+
+
+def test_a_quota_without_a_time_holds_until_it_is_cleared(repo):
+    repo.agent("a", f'[ $SPECDOJO_TASK = one ] && fail "Credit balance is too low"; {WRITE}')
+    repo.add("one", "two")
+    repo.project.cycle()
+    assert not repo.project.cycle().events
+    assert "Credit balance is too low" in repo.cli("agent", "list")
+    assert "Lifted" in repo.cli("agent", "clear", "a")
+    repo.project.cycle()
+    assert repo.states() == {"one": "blocked", "two": "done"}
+
+
+def test_another_agent_takes_over_in_the_same_worktree_with_a_note(repo):
+    repo.agent("a", f"{WRITE}; limit 3600")
+    repo.agent("b")
+    repo.add("one")
+    repo.project.run()
+    assert repo.landed("one.txt") == "one by a\none by b"
+    assert repo.types("one") == ["added", "claimed", "switched", "completed"]
+    for part in ("Do one", "a met a limit (rate_limit)", "- one.txt"):
+        assert part in repo.prompt("one", 2)
+
+
+def test_an_agent_on_the_same_account_is_no_fallback(repo):
+    repo.agent("a", "limit 3600", account="shared")
+    repo.agent("b", account="shared")
+    repo.add("one")
+    repo.project.cycle()
+    assert repo.launches() == [("a", "one")]
+
+
+def test_a_limit_on_one_model_leaves_the_rest_of_the_account_free(repo):
+    repo.agent("opus", 'fail "You\'ve hit your Opus limit · resets Jun 4, 2pm (UTC)"', account="shared")
+    repo.agent("sonnet", account="shared")
+    repo.add("one", "two")
+    with freeze_time(NOON):
+        repo.project.cycle()
+    assert repo.launches() == [("opus", "one"), ("sonnet", "one"), ("sonnet", "two")]
+
+
+def test_with_every_agent_limited_the_earliest_resumable_limit_is_recorded(repo):
+    repo.agent("late", "limit 7200")
+    repo.agent("soon", f"[ $SPECDOJO_ATTEMPT = 2 ] && limit 600; {WRITE}")
+    repo.agent("spent", 'fail "You\'ve hit your weekly limit · resets 12:01pm (UTC)"')
+    repo.add("one")
+    with freeze_time(NOON) as time:
+        repo.project.run()
+        task = repo.project.task("one")
+        assert (task.actor, task.kind, task.due_at) == ("soon", "rate_limit", NOON + timedelta(minutes=10))
+        time.move_to(task.due_at)
+        repo.project.resume_due()
+    assert repo.landed("one.txt") == "one by soon"
+
+
+def test_a_due_task_still_waits_for_its_held_account(repo):
+    repo.agent("a", "limit 3600")
+    repo.add("one", "two")
+    repo.project.claim("two")
+    repo.project.block("two", kind="rate_limit", resume_at=datetime(2020, 1, 1, tzinfo=UTC))
+    repo.project.run("one")
+    assert not repo.project.resume_due().events
+    assert repo.project.task("two").waiting_for.startswith("a (rate_limit")
+
+
+def test_a_hold_that_begins_during_setup_prevents_the_launch(repo):
+    wait_for_hold = f'until grep -q held "{repo.log}"; do sleep 0.02; done'
+    repo.configure(setup=f"[ $SPECDOJO_TASK = one ] || {wait_for_hold}")
+    repo.agent("a", "limit 3600")
+    repo.add("one", "two")
+    repo.project.run(parallel=2)
+    assert repo.launches() == [("a", "one")]
+    assert repo.states() == {"one": "deferred", "two": "deferred"}
+
+
+def test_max_concurrency_sends_the_next_task_to_the_next_agent(repo):
+    repo.agent("a", f"hang; {WRITE}", max_concurrency=1)
+    repo.agent("b", f'touch "$TOP/go"; {WRITE}')
+    repo.add("one", "two")
+    repo.project.run(parallel=2)
+    assert sorted(repo.launches()) == [("a", "one"), ("b", "two")]
+
+
+def test_a_login_failure_blocks_one_task_and_spares_the_rest(repo):
+    repo.agent("a", 'echo "Not logged in · Please run /login"; exit 1', provider="claude")
+    repo.add("one", "two")
+    repo.cli("exec", "run", "--auto", "--loop", code=1)
+    assert repo.states() == {"one": "blocked", "two": "todo"}
+    task = repo.project.task("one")
+    assert task.kind is None
+    assert "claude" in task.reason.splitlines()[-1]
+
+
+def test_a_missing_program_is_named_and_costs_no_task(repo):
+    repo.agent("a", command=["no-such-agent"])
+    repo.add("one")
+    assert "`no-such-agent` was not found" in repo.cli("exec", "run", "--auto", code=1)
+    assert repo.states() == {"one": "todo"}
+    repo.agent("b")
+    repo.cli("exec", "run", "--auto")
+    assert repo.states() == {"one": "done"}
+
+
+def test_stop_at_percent_leaves_the_rest_of_a_window_to_its_owner(repo):
+    resets = NOON + timedelta(hours=1)
+    info = {"status": "allowed_warning", "resetsAt": int(resets.timestamp()), "rateLimitType": "five_hour"}
+    event = {"type": "rate_limit_event", "rate_limit_info": info | {"utilization": 0.91}}
+    result = {"type": "result", "subtype": "success", "is_error": False, "result": "Done."}
+    script = f"{WRITE}; echo '{json.dumps(event)}'; echo '{json.dumps(result)}'"
+    repo.agent("a", script, provider="claude", stop_at_percent=90)
+    repo.add("one", "two")
+    with freeze_time(NOON) as time:
+        assert repo.project.cycle().started == ["one"]
+        assert "91%" in repo.project.task("two").reason
+        time.move_to(resets)
+        assert repo.project.cycle().started == ["two"]
+
+
+def test_a_users_pattern_makes_a_limit_of_new_words(repo):
+    repo.configure(cooldown={"session_limit": "1h"})
+    repo.agent("a", 'fail "the well is dry"', limit_patterns={"well is (dry|empty)": "session_limit"})
+    repo.add("one")
+    repo.project.run()
+    assert repo.states() == {"one": "deferred"}
+    assert repo.json("exec", "classify", "one")["kind"] == "session_limit"
+
+
+def test_a_conversation_is_continued_by_id_or_begun_afresh_if_it_is_gone(repo):
+    script = f"""echo "$@" >> "$TOP/argv"
+    case $SPECDOJO_ATTEMPT in
+      1) echo "API Error: Request rejected (429) · Please try again in 0s"; exit 1;;
+      2) fail "No conversation found with session ID: x";;
+      *) {WRITE};;
+    esac"""
+    repo.agent("a", script, provider="claude", args=["--model", "opus"])
+    repo.configure(cooldown={"rate_limit": "0s"})
+    repo.add("one")
+    repo.project.run()
+    repo.project.unblock("one")
+    repo.project.resume_due()
+    begun, resumed, afresh = (line.split() for line in (repo.top / "argv").read_text().splitlines())
+    conversation = begun[begun.index("--session-id") + 1]
+    assert resumed[resumed.index("--resume") + 1] == conversation
+    assert afresh[afresh.index("--session-id") + 1] != conversation
+    assert all("opus" in argv and "acceptEdits" in argv for argv in (begun, resumed, afresh))
+    assert "Do one" not in repo.prompt("one", 2)
+    assert "Do one" in repo.prompt("one", 3)
+    assert repo.states() == {"one": "done"}

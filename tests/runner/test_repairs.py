@@ -1,0 +1,131 @@
+"""Work that can't land as it is."""
+
+import pytest
+
+from tests.repo import WRITE
+
+MOVE_BASE = 'echo theirs > "$TOP/repo/README.md"; git -C "$TOP/repo" commit -qam "Move the base"'
+CONFLICT = f"first && {{ echo ours > README.md; {MOVE_BASE}; exit; }}"
+
+
+def test_a_failed_verify_goes_back_to_the_agent_with_its_output(repo):
+    repo.configure(verify="test -e fixed || { echo 'expected 4, got 5'; exit 1; }")
+    repo.agent(script=f"{WRITE}; first || touch fixed")
+    repo.add("one")
+    repo.project.run()
+    assert repo.types("one") == ["added", "claimed", "retried", "completed"]
+    assert "expected 4, got 5" in repo.prompt("one", 2)
+
+
+@pytest.mark.parametrize("rounds", [0, 2])
+def test_a_verify_that_keeps_failing_blocks_after_the_repair_rounds(repo, rounds):
+    repo.configure(verify="true", repair_rounds=rounds)
+    repo.agent()
+    repo.add("one", verify="echo still wrong; false")
+    assert repo.project.run().failed
+    assert len(repo.launches()) == rounds + 1
+    assert "still wrong" in repo.project.task("one").reason
+    assert not (repo.path / "one.txt").exists()
+
+
+def test_verify_sees_the_work_merged_with_the_base(repo):
+    repo.configure(verify="grep -q theirs README.md && test -e one.txt")
+    repo.agent(script=f"{WRITE}; {MOVE_BASE}")
+    repo.add("one")
+    repo.project.run()
+    assert repo.types("one") == ["added", "claimed", "completed"]
+
+
+def test_a_base_that_moves_during_verify_is_merged_and_verified_again(repo):
+    move = MOVE_BASE.replace("$TOP", "$HOME/..")
+    repo.configure(verify=f'cat README.md >> "$HOME/verified"; grep -q theirs README.md || {{ {move}; }}')
+    repo.agent()
+    repo.add("one")
+    repo.project.run()
+    assert (repo.top / "home" / "verified").read_text() == "start\ntheirs\n"
+    assert (repo.landed("README.md"), repo.landed("one.txt")) == ("theirs", "one by a")
+
+
+def test_a_conflict_goes_back_to_the_agent(repo):
+    repo.agent(script=f"{CONFLICT}; echo both > README.md")
+    repo.add("one")
+    repo.project.run()
+    assert repo.landed("README.md") == "both"
+    assert "conflict in README.md" in repo.prompt("one", 2)
+
+
+@pytest.mark.parametrize("repair", ["true", "echo more >> README.md", "git commit -qam 'With markers'"])
+def test_conflict_markers_never_land(repo, repair):
+    repo.agent(script=f"{CONFLICT}; {repair}")
+    repo.add("one")
+    repo.project.run()
+    assert repo.states() == {"one": "blocked"}
+    assert "README.md" in repo.project.task("one").reason
+    assert repo.landed("README.md") == "theirs"
+
+
+def test_an_untouched_conflict_without_markers_is_not_taken_for_resolved(repo):
+    repo.agent(script=f"first && {{ rm README.md; {MOVE_BASE}; }}; true")
+    repo.add("one")
+    repo.project.run()
+    assert "conflict in README.md" in repo.project.task("one").reason
+
+
+def test_after_a_persons_fix_unblock_integrates_without_an_agent(repo):
+    repo.configure(repair_rounds=0)
+    repo.agent(script=CONFLICT)
+    repo.add("one")
+    repo.project.run()
+    (repo.worktree("one") / "README.md").write_text("by hand\n")
+    repo.project.unblock("one")
+    repo.project.resume_due()
+    assert (repo.landed("README.md"), len(repo.launches())) == ("by hand", 1)
+
+
+def test_a_refusing_commit_hook_is_a_matter_for_repair(repo):
+    hook = repo.path / ".git" / "hooks" / "pre-commit"
+    hook.write_text("#!/bin/sh\necho 'lint: too long' >&2; exit 1\n")
+    hook.chmod(0o755)
+    repo.agent()
+    repo.add("one")
+    repo.project.run()
+    assert "lint: too long" in repo.prompt("one", 2)
+    assert "lint: too long" in repo.project.task("one").reason
+    hook.unlink()
+    repo.project.unblock("one")
+    repo.project.resume_due()
+    assert (repo.states(), len(repo.launches())) == ({"one": "done"}, 2)
+
+
+def test_only_a_person_merges_a_change_to_specdojos_own_folder(repo):
+    repo.agent(script="mkdir -p .specdojo; echo 'verify = \"true\"' > .specdojo/extra.toml")
+    repo.add("one")
+    repo.project.run()
+    repo.project.unblock("one")
+    repo.project.resume_due()
+    assert ".specdojo/extra.toml" in repo.project.task("one").reason
+    assert not (repo.path / ".specdojo" / "extra.toml").exists()
+    repo.git("merge", "exec/one")
+    repo.project.unblock("one")
+    repo.project.resume_due()
+    assert repo.states() == {"one": "done"}
+
+
+def test_work_that_a_person_threw_away_does_not_count_as_done(repo):
+    repo.configure(verify="false", repair_rounds=0)
+    repo.agent()
+    repo.add("one")
+    repo.project.run()
+    repo.git("reset", "--hard", "main", cwd=repo.worktree("one"))
+    repo.project.unblock("one")
+    repo.project.resume_due()
+    assert repo.states() == {"one": "blocked"}
+
+
+def test_a_nested_repository_is_kept_and_not_landed_as_an_empty_link(repo):
+    identity = "-c user.name=x -c user.email=x@example.invalid"
+    repo.agent(script=f"git init -q lib; cd lib; touch code; git add .; git {identity} commit -qm lib")
+    repo.add("one")
+    repo.project.run()
+    assert "nested repository" in repo.project.task("one").reason
+    assert (repo.worktree("one") / "lib" / "code").exists()
