@@ -32,7 +32,8 @@ class Sandbox:
 
     def __enter__(self):
         self._control, theirs = socket.socketpair()
-        namespaces = ["--map-root-user", "--net", "--pid", "--fork", "--mount-proc", "--kill-child"]
+        user = ["--map-current-user", "--keep-caps"]
+        namespaces = [*user, "--net", "--pid", "--fork", "--mount-proc", "--kill-child"]
         init = [sys.executable, "-I", Path(__file__).with_name("sandbox_init.py")]
         with theirs:
             self._unshare = subprocess.Popen([require("unshare"), *namespaces, *init], stdin=theirs, env={})
