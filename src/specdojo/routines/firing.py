@@ -1,30 +1,26 @@
 """Fires the routines that are due, each slot once."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from datetime import datetime, timedelta
+import sys
+from contextlib import suppress
+from datetime import datetime
 
-from msgspec import Struct, json
+from msgspec import Struct
+from msgspec.structs import replace
 
-from specdojo import clock, locks
+from specdojo import clock
 from specdojo.core.config import Routine
-from specdojo.core.dispatch import Plan
+from specdojo.core.dispatch import Plan, picks
 from specdojo.core.events import Fired
 from specdojo.core.names import did_you_mean
-from specdojo.core.phrases import span
 from specdojo.errors import InputError, SpecdojoError
-from specdojo.routines.slots import due_slot, next_slot
+from specdojo.routines.notes import Note, open_notes
+from specdojo.routines.slots import MINUTE, is_due, next_slot
 from specdojo.runner.report import Listener, Report
 from specdojo.runner.tick import carry_out
+from specdojo.store.projection import Projection
 from specdojo.workspace import Workspace
 
-
-class _Note(Struct):
-    """A routine's last slot. It is disposable: the log has every firing that did something."""
-
-    slot: datetime
-    fired_at: datetime | None = None
-    result: str | None = None
+_RUNNING, _INTERRUPTED, _CROWDED_OUT = "running", "interrupted", "waiting for another run to end"
 
 
 class RoutineStatus(Struct, frozen=True, kw_only=True):
@@ -41,30 +37,11 @@ class RoutineStatus(Struct, frozen=True, kw_only=True):
     next_at: datetime | None
 
 
-@contextmanager
-def _notes(workspace: Workspace) -> Iterator[dict[str, _Note]]:
-    """The notes under their lock, brought up to date from the log, and saved afterwards."""
-    path = workspace.layout.state / "routines.json"
-    firings = workspace.store.read(lambda board: board.ledger.firings)
-    with locks.holding(path.with_suffix(".lock")):
-        saved, notes = b"", {}
-        with suppress(OSError, ValueError):
-            notes = json.decode(saved := path.read_bytes(), type=dict[str, _Note])
-        for name, fired in firings.items():
-            notes.setdefault(name, _Note(fired.slot, fired.at, fired.result))
-        yield notes
-        if (content := json.encode(notes)) != saved:
-            draft = path.with_suffix(".new")
-            draft.write_bytes(content)
-            draft.replace(path)
+class _Firing(Struct, frozen=True):
+    """The routines that fire at one moment, each with how far it had been served before."""
 
-
-def _first_note(workspace: Workspace, routine: Routine, now: datetime) -> _Note:
-    """An interval is due at once. A cron expression counts from when it was written down."""
-    if routine.interval:
-        return _Note(now - routine.interval)
-    written = clock.from_timestamp(workspace.layout.config.stat().st_mtime)
-    return _Note(min(written, now - timedelta(minutes=1)))
+    at: datetime
+    routines: dict[str, datetime | None]
 
 
 def fire(workspace: Workspace, only: str | None, listener: Listener | None, *, dry_run: bool) -> Report:
@@ -73,52 +50,37 @@ def fire(workspace: Workspace, only: str | None, listener: Listener | None, *, d
     if only is not None and only not in routines:
         hint = did_you_mean(only, routines) or " `specdojo routine list` shows them."
         raise InputError(f"There is no routine {only}.{hint}")
-    with _notes(workspace) as notes:
-        now = clock.now()
-        slots = {only: now} if only else {}
-        for name, routine in () if only else routines.items():
-            note = notes.setdefault(name, _first_note(workspace, routine, now))
-            if routine.enabled and (slot := due_slot(routine, note.slot, now)):
-                slots[name] = slot
-        if not dry_run:
-            notes |= {name: _Note(slot, now, "running") for name, slot in slots.items()}
-    if not (dry_run or only):
+    with open_notes(workspace, routines, save=not dry_run) as notes:
+        firing = _take_slots(routines, notes, only)
+    if only is None and not dry_run:
         workspace.layout.ticked.touch()
-    return _carry_out(workspace, slots, listener, dry_run=dry_run) if slots else Report()
-
-
-def _carry_out(
-    workspace: Workspace, slots: dict[str, datetime], listener: Listener | None, *, dry_run: bool
-) -> Report:
-    plan = _plan(workspace.config.routines, list(slots))
+    if not firing.routines:
+        return Report()
+    plan = _plan(routines, list(firing.routines))
     if dry_run:
         return carry_out(workspace, plan, dry_run=True)
-    result = "interrupted"
-    try:
-        report = carry_out(workspace, plan, listener)
-        result = " ".join(report.problems) or report.summary
-        if report.events:
-            fired = [
-                Fired(at=clock.now(), routine=name, slot=slot, result=result) for name, slot in slots.items()
-            ]
-            workspace.store.append(lambda _: fired)
-    except SpecdojoError as error:
-        result = f"error: {error}"
-        raise
-    finally:
-        with suppress(SpecdojoError, OSError), _notes(workspace) as notes:
-            for name, slot in slots.items():
-                if name in notes and notes[name].slot == slot:
-                    notes[name].result = result
-    return report
+    return _carry_out(workspace, firing, plan, listener)
+
+
+def _take_slots(routines: dict[str, Routine], notes: dict[str, Note], only: str | None) -> _Firing:
+    firing = _Firing(clock.now(), {})
+    for name, routine in routines.items():
+        note = notes[name]
+        if not (is_due(routine, note.served, firing.at) if only is None else name == only):
+            continue
+        if routine.enabled or name == only:
+            firing.routines[name] = note.served
+            note.fired_at, note.result = firing.at, _RUNNING
+        note.served = firing.at  # also while it is disabled, so that nothing is owed for that time
+    return firing
 
 
 def _plan(routines: dict[str, Routine], names: list[str]) -> Plan:
     firing = [routines[name] for name in names]
     starters = [routine for routine in firing if routine.action != "exec-resume"]
     loop = any(routine.loop for routine in starters)
-    # A loop refills each slot as it frees, so the ticks of a resuming routine would never find one.
-    resumers = [*firing, *(r for r in routines.values() if loop and r.enabled and r.interval)]
+    # A loop starts a new run as soon as one ends, so a resuming routine's own ticks would never find room.
+    resumers = [*firing, *(routine for routine in routines.values() if loop and routine.enabled)]
     return Plan(
         resume=any(routine.action != "exec-auto" for routine in resumers),
         start=bool(starters),
@@ -129,29 +91,68 @@ def _plan(routines: dict[str, Routine], names: list[str]) -> Plan:
     )
 
 
+def _carry_out(workspace: Workspace, firing: _Firing, plan: Plan, listener: Listener | None) -> Report:
+    result = _INTERRUPTED
+    try:
+        report = carry_out(workspace, plan, listener)
+        result = " ".join(report.problems) or report.summary
+        if report.events:
+            fired = [
+                Fired(at=clock.now(), routine=name, slot=firing.at, result=result) for name in firing.routines
+            ]
+            workspace.store.append(lambda _: fired)
+        elif _crowded_out(workspace, plan):
+            result = _CROWDED_OUT
+    except SpecdojoError as error:
+        result = f"error: {error}"
+        raise
+    finally:
+        with suppress(SpecdojoError, OSError):
+            _note_result(workspace, firing, result)
+    return report
+
+
+def _crowded_out(workspace: Workspace, plan: Plan) -> bool:
+    """Whether only the runs of other commands kept the plan from starting a task."""
+
+    def query(board: Projection) -> bool:
+        roster = workspace.roster(board)
+        if not roster.running:
+            return False
+        roster.load.clear()  # as if those runs had ended
+        return any(picks(board, roster, replace(plan, parallel=sys.maxsize)))
+
+    return workspace.store.read(query)
+
+
+def _note_result(workspace: Workspace, firing: _Firing, result: str) -> None:
+    with open_notes(workspace, workspace.config.routines) as notes:
+        for name, served_before in firing.routines.items():
+            if (note := notes.get(name)) and note.fired_at == firing.at:
+                note.result = result
+                if result == _CROWDED_OUT:  # or a nightly routine would lose its night to one long run
+                    note.served = served_before
+
+
 def statuses(workspace: Workspace) -> list[RoutineStatus]:
-    firings = workspace.store.read(lambda board: board.ledger.firings)
-    found, now = [], clock.now()
-    with _notes(workspace) as notes:
-        for name, routine in workspace.config.routines.items():
-            note, work = notes.get(name) or _first_note(workspace, routine, now), firings.get(name)
-            upcoming = now if due_slot(routine, note.slot, now) else next_slot(routine, note.slot)
-            status = RoutineStatus(
-                name=name,
-                action=routine.action,
-                schedule=_schedule(routine),
-                enabled=routine.enabled,
-                last_at=note.fired_at,
-                last_result=note.result,
-                last_work_at=work.at if work else None,
-                last_work=work.result if work else None,
-                next_at=upcoming if routine.enabled else None,
-            )
-            found.append(status)
-    return found
+    firings, running = workspace.store.read(lambda board: (board.ledger.firings, board.running()))
+    routines, now = workspace.config.routines, clock.now()
 
+    def status(name: str, note: Note) -> RoutineStatus:
+        routine, work = routines[name], firings.get(name)
+        was_killed = note.result == _RUNNING and not running and now - (note.fired_at or now) > MINUTE
+        upcoming = next_slot(routine, note.served) if note.served else now
+        return RoutineStatus(
+            name=name,
+            action=routine.action,
+            schedule=note.schedule,
+            enabled=routine.enabled,
+            last_at=note.fired_at,
+            last_result=_INTERRUPTED if was_killed else note.result,
+            last_work_at=work.at if work else None,
+            last_work=work.result if work else None,
+            next_at=max(upcoming, now) if upcoming and routine.enabled else None,
+        )
 
-def _schedule(routine: Routine) -> str:
-    if routine.interval:
-        return f"every {span(routine.interval)}"
-    return f"{routine.cron} ({routine.timezone or 'local time'})"
+    with open_notes(workspace, routines, save=False) as notes:
+        return [status(name, note) for name, note in notes.items()]
