@@ -55,7 +55,10 @@ def _return_to_branch(worktree: Worktree) -> None:
         raise GitError(
             f"the worktree has left the branch {worktree.branch}. Check that out again, with the work."
         )
+    left = git.current_branch()
     git("checkout", "--quiet", "-B", worktree.branch)
+    if left and left.startswith("exec/") and left not in (worktree.branch, worktree.base):
+        git.attempt("branch", "--delete", left)  # an imported task's old name for the same commits
 
 
 def _unresolved(worktree: Worktree, changes: list[Change], merge_head: Path) -> list[str]:
