@@ -1,0 +1,222 @@
+"""Carries out an import: all or nothing, and only once."""
+
+import os
+import shutil
+from collections import Counter
+from collections.abc import Callable
+from datetime import datetime
+from pathlib import Path
+from typing import override
+
+from msgspec import Struct
+
+from specdojo import clock, locks
+from specdojo.core import events as e
+from specdojo.core import queue
+from specdojo.core.config import Config
+from specdojo.core.endings import hold
+from specdojo.core.phrases import listing
+from specdojo.core.roster import Roster
+from specdojo.core.state import Board
+from specdojo.core.values import State
+from specdojo.errors import InputError, LogError, RefusedError
+from specdojo.importer.configuration import draft_config
+from specdojo.importer.conversion import Conversion, convert
+from specdojo.importer.source import Source, find_source
+from specdojo.importer.worktrees import change_branches, missing_branches
+from specdojo.project import Project
+from specdojo.store.log import Log, sync, sync_folder
+from specdojo.store.store import Store
+from specdojo.workspace import Workspace
+
+
+class Imported(Struct, frozen=True, kw_only=True):
+    """What a source project holds, and what became of it.
+
+    Attributes:
+        project: its id in the source.
+        changed: whether anything was written, or in a dry run would be. False for a repeat.
+        states: how many of its tasks are in each state, by the source's events.
+        events: how many of its events are carried over.
+        held: the tasks that stay `doing` until their holder or a person moves them.
+        left_out: what is not carried over, a sentence each.
+    """
+
+    project: str
+    changed: bool
+    dry_run: bool
+    tasks: int
+    states: dict[State, int]
+    events: int
+    agents: list[str]
+    routines: list[str]
+    held: list[str]
+    left_out: list[str]
+
+
+def import_project(
+    project: Project,
+    folder: str | os.PathLike[str] | None = None,
+    *,
+    name: str | None = None,
+    dry_run: bool = False,
+    progress: Callable[[int, int], None] | None = None,
+) -> Imported:
+    """Adds the tasks, history, agents and routines of the TypeScript SpecDojo project in the same repository.
+
+    Args:
+        project: the repository.
+        folder: where the source project is, if not at the repository's top.
+        name: which of the source's projects; by default its current one.
+        dry_run: check everything, and write nothing.
+        progress: receives how much is done, and of how much.
+
+    Raises:
+        InputError: a file of the source is broken.
+        RefusedError: the source is in use, or clashes with what the repository has.
+    """
+    workspace, now = project.workspace, clock.now()
+    layout = workspace.layout
+    source = find_source(Path(folder or layout.root), layout.root, name)
+    source.check_idle()
+    report = progress or (lambda done, total: None)
+    # Reading takes about half of the time.
+    conversion = convert(source, layout, now, lambda done, total: report(done, 2 * total))
+
+    with locks.holding(layout.state / "import.lock"):
+        transfer, history = _Transfer(workspace, source, conversion, now), project.history()
+        if changed := not any(isinstance(event, e.Added) and event.by == transfer.by for event in history):
+            transfer.begin(dry_run=dry_run)
+        elif changed := transfer.unfinished:
+            transfer.finish(dry_run=dry_run)
+        else:
+            source.left_out[:] = _news(conversion, history)
+
+    states = Counter(conversion.states.values())
+    return Imported(
+        project=source.name,
+        changed=changed,
+        dry_run=dry_run,
+        tasks=len(conversion.specs),
+        states={state: states[state] for state in State if states[state]},
+        events=conversion.records,
+        agents=list(conversion.settings.agents),
+        routines=list(conversion.settings.routines),
+        held=[task for task, state in conversion.states.items() if state is State.DOING],
+        left_out=source.left_out,
+    )
+
+
+class _Transfer:
+    """The log decides: it gains the whole import in one step, and the drafted configuration then moves in.
+
+    A crash before that step leaves only a draft and some branches, which a repeat reuses. After it, the draft
+    that is still there tells a repeat to finish.
+    """
+
+    def __init__(self, workspace: Workspace, source: Source, conversion: Conversion, now: datetime) -> None:
+        self.by = f"import:{source.name}"
+        self._workspace = workspace
+        self._source = source
+        self._conversion = conversion
+        self._now = now
+        self._git = workspace.git()
+        self._config = workspace.layout.config.resolve()
+        self._draft = self._config.with_name(f"{self._config.name}.importing")
+
+    @property
+    def unfinished(self) -> bool:
+        return self._draft.exists() or not self._config.exists()
+
+    def begin(self, *, dry_run: bool) -> None:
+        draft = draft_config(self._source, self._conversion.settings, self._config, self._git)
+        branches = missing_branches(self._git, self._conversion.work)
+        if dry_run:
+            self._workspace.store.read(lambda board: self._events(board, draft.config))
+            return
+        store = Store(self._workspace.layout.state, self._workspace.warn)
+        store.log = log = _WholeLog(store.log.path)
+        change_branches(self._git, "create", branches)
+        try:
+            self._write_draft(draft.content)
+            store.append(lambda board: self._events(board, draft.config))
+        finally:
+            store.close()
+            if log.grown:
+                self._install()
+            else:
+                self._draft.unlink(missing_ok=True)
+                change_branches(self._git, "delete", branches)
+
+    def finish(self, *, dry_run: bool) -> None:
+        # Drafted anew, since a person may have edited the configuration after the crash.
+        draft = draft_config(self._source, self._conversion.settings, self._config, self._git)
+        if not dry_run:
+            self._write_draft(draft.content)
+            self._install()
+
+    def _events(self, board: Board, config: Config) -> list[e.Event]:
+        conversion = self._conversion
+        if taken := [task for task in conversion.specs if board.find(task)]:
+            raise RefusedError(
+                f"This repository already has tasks with the ids {listing(taken, 5)}. Nothing was imported. "
+                "Give them other ids in the source, or import in a fresh clone."
+            )
+        began = min(conversion.events[0].at, self._now) if conversion.events else self._now
+        try:
+            added = queue.load(board, config, conversion.specs, self.by, began)
+        except InputError as error:
+            raise InputError(f"{self._source.schedule}: {error}") from None
+        # Of each account's limits, the one that ends last.
+        by_end = sorted(conversion.limits, key=lambda limit: limit.ends_at or self._now)
+        roster = Roster(config, board, self._now)
+        holds = [held for limit in {x.scope: x for x in by_end}.values() for held in hold(roster, limit)]
+        return [*added, *conversion.events, *holds]
+
+    def _write_draft(self, content: bytes) -> None:
+        try:
+            self._draft.parent.mkdir(exist_ok=True)
+            with self._draft.open("wb", buffering=0) as file:
+                if self._config.exists():
+                    shutil.copymode(self._config, self._draft)
+                file.write(content)
+                sync(file.fileno())
+            sync_folder(self._draft.parent)
+        except OSError as error:
+            raise LogError(
+                f"Can't write {self._draft}: {error.strerror}. Put that right, and import again."
+            ) from None
+
+    def _install(self) -> None:
+        self._draft.replace(self._config)
+        sync_folder(self._config.parent)
+
+
+class _WholeLog(Log):
+    """Appends to a copy that then takes the log's place. A kill in a long write would leave half a history."""
+
+    grown = False
+
+    @override
+    def append(self, lines: list[bytes]) -> None:
+        copy = Log(self.path.with_suffix(".importing"))
+        try:
+            copy.path.unlink(missing_ok=True)
+            if self.path.exists():
+                shutil.copy(self.path, copy.path)
+            copy.append(lines)
+            copy.path.replace(self.path)
+            self.grown = True
+        finally:
+            copy.path.unlink(missing_ok=True)
+        sync_folder(self.path.parent)
+
+
+def _news(conversion: Conversion, history: list[e.Event]) -> list[str]:
+    """What the source has gained since it was imported."""
+    known = {(event.task, event.type, event.at) for event in history if isinstance(event, e.TaskEvent)}
+    moved = {event.task for event in conversion.events if (event.task, event.type, event.at) not in known}
+    added = {task for task, *_ in known}
+    if tasks := [task for task in conversion.specs if task in moved or task not in added]:
+        return [f"What was added to the source, or happened there, after the import: {listing(tasks)}."]
+    return []

@@ -1,0 +1,78 @@
+"""The source's branches and worktrees, in which unfinished work goes on."""
+
+import re
+from collections.abc import Collection, Iterable
+from pathlib import Path
+
+from msgspec import Struct
+
+from specdojo.core.names import branch_of
+from specdojo.core.phrases import listing
+from specdojo.errors import RefusedError
+from specdojo.git.command import Git
+from specdojo.importer.source import Source
+from specdojo.layout import Layout
+
+
+class Work(Struct, frozen=True):
+    """Where an unfinished task's work is: the tip of the source's branch, and its worktree."""
+
+    tip: str
+    worktree: Path
+
+
+def find_work(
+    source: Source, layout: Layout, tasks: Iterable[str], unfinished: Collection[str]
+) -> dict[str, Work]:
+    git = Git(layout.root)
+    tips, checkouts = _tips(git), git.checkouts()
+    found, leftover, gone = {}, [], []
+    for task in tasks:
+        name = re.sub(r"[^A-Za-z0-9._]+", "-", f"{source.name}-{task}").strip("-")
+        if (branch := f"exec/{name}") not in tips:
+            continue
+        if task not in unfinished:
+            leftover.append(branch)
+            continue
+        # Git's record is stale if the folders were moved, and leads to the original's if they were copied.
+        places = filter(None, [checkouts.get(branch), source.worktrees / name])
+        worktree = next((place for place in places if layout.worktree(task, str(place)) == place), None)
+        if worktree is None:
+            gone.append(branch)
+        found[task] = Work(tips[branch], worktree or layout.worktree(task, None))
+
+    if leftover:
+        source.left_out.append(
+            f"Branches of tasks that are not in progress, which stay as they are: {listing(leftover)}."
+        )
+    if gone:
+        source.left_out.append(
+            f"Uncommitted work on {listing(gone)}: this repository has no worktree for it. "
+            "The task goes on from a copy of that branch, so delete the original once the task is done."
+        )
+    return found
+
+
+def missing_branches(git: Git, work: dict[str, Work]) -> dict[str, str]:
+    """Our branch for each task, with the commit to make it at. Theirs stays, so that theirs can still run."""
+    tips, missing = _tips(git), {}
+    for task, found in work.items():
+        if (present := tips.get(branch := branch_of(task))) is None:
+            missing[branch] = found.tip
+        elif present != found.tip:
+            raise RefusedError(
+                f"Task {task} needs the branch {branch}, which is at another commit. Rename that one."
+            )
+    return missing
+
+
+def change_branches(git: Git, verb: str, branches: dict[str, str]) -> None:
+    """Will `create` or `delete` all of them or none, each at the given commit."""
+    if branches:
+        lines = (f"{verb} refs/heads/{branch} {tip}\n" for branch, tip in branches.items())
+        git("update-ref", "-m", "specdojo import", "--stdin", stdin="".join(lines))
+
+
+def _tips(git: Git) -> dict[str, str]:
+    listed = git("for-each-ref", "--format=%(refname:lstrip=2) %(objectname)", "refs/heads/exec")
+    return dict(line.split(" ") for line in listed.splitlines())
