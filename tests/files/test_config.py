@@ -63,6 +63,8 @@ def test_a_file_as_people_type_it_reads_like_a_clean_one(read, old, new):
         ("parallel = 2", "parallel = 0", "parallel must be 1 or more"),
         ("parallel = 2", "parallel = 1.5", "parallel must be a whole number"),
         ("parallel = 2", "parallel = two", "line 1: Invalid value, in: parallel = two"),
+        ("parallel = 2", "parallel =\xa02", "has a no-break space"),
+        ("parallel = 2", 'setup = "npm\xa0ci"', "setup has a no-break space"),
         ("parallel = 2", 'base = "--force"', "base can't be '--force'"),
         ('"90m"', "90", "timeout: 90 is not a duration. Give it a unit"),
         ('"90m"', '"0s"', "timeout must be longer than zero"),

@@ -178,3 +178,16 @@ def test_a_conversation_is_continued_by_id_or_begun_afresh_if_it_is_gone(repo):
     assert "Do one" not in repo.prompt("one", 2)
     assert "Do one" in repo.prompt("one", 3)
     assert repo.states() == {"one": "done"}
+
+
+def test_a_hold_that_ended_long_ago_is_nothing_to_defer_on(repo):
+    repo.agent("a", "[ $SPECDOJO_TASK = early ] && limit 60; exit 124")
+    repo.agent("b", f"[ $SPECDOJO_TASK = early ] || exit 124; {WRITE}")
+    repo.add("early")
+    with freeze_time(NOON) as time:
+        repo.project.cycle()
+        time.tick(3600)
+        repo.add("slow")
+        repo.project.cycle()
+    assert repo.types("slow") == ["added", "claimed", "switched", "blocked"]
+    assert repo.states()["slow"] == "blocked"

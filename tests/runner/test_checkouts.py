@@ -222,9 +222,13 @@ def test_a_task_is_not_completed_by_hand_while_its_work_is_unmerged(repo):
 
 def test_no_environment_value_reaches_the_log(repo, monkeypatch):
     monkeypatch.setenv("SOME_API_KEY", "sk-from-the-shell")
-    repo.agent(script='fail "bad keys $SOME_API_KEY and $MINE"', env={"MINE": "from-the-config"})
+    monkeypatch.setenv("PLAIN", "from-the-dump")
+    repo.agent(
+        script='fail "bad keys $SOME_API_KEY and $MINE, $(env | grep ^PLAIN)"',
+        env={"MINE": "from-the-config"},
+    )
     repo.add("one")
     repo.project.run()
-    assert repo.project.task("one").reason == "bad keys $SOME_API_KEY and $MINE"
+    assert repo.project.task("one").reason == "bad keys $SOME_API_KEY and $MINE, PLAIN=$PLAIN"
     assert b"from-the" not in repo.log.read_bytes()
     assert repo.state.stat().st_mode & 0o077 == 0

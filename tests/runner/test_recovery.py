@@ -251,3 +251,11 @@ def test_a_run_is_adopted_even_if_its_agent_has_left_the_configuration(repo):
     repo.configure(agents={})
     repo.project.resume_due()
     assert repo.states() == {"one": "done"}
+
+
+def test_an_unforeseen_error_blocks_one_task_and_no_other(repo):
+    repo.agent()
+    repo.add("odd", verify="no shell takes \0")
+    repo.add("plain")
+    repo.project.cycle()
+    assert repo.states() == {"odd": "blocked", "plain": "done"}

@@ -1,7 +1,9 @@
 """Command groups that load a command only when it is used, and that show errors without a traceback."""
 
 import os
+import sys
 from importlib import import_module
+from io import TextIOWrapper
 from typing import Any
 
 import click
@@ -39,6 +41,8 @@ class LazyGroup(click.Group):
 
 class MainGroup(LazyGroup):
     def invoke(self, ctx: click.Context) -> Any:
+        if isinstance(sys.stdout, TextIOWrapper):
+            sys.stdout.reconfigure(errors="replace")  # a task's title must not crash a Latin-1 terminal
         if os.environ.get("NO_COLOR"):
             ctx.color = False
         try:

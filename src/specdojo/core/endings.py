@@ -56,10 +56,12 @@ def hold(roster: Roster, limit: Limit) -> list[e.Event]:
     return [e.Held(at=roster.now, scope=limit.scope, limit=limit)]
 
 
-def measure(roster: Roster, agent: str, windows: tuple[Window, ...]) -> list[e.Event]:
-    if not windows:
-        return []
-    return [e.Measured(at=roster.now, scope=account_scope(roster.config, agent), windows=windows)]
+def measure(roster: Roster, agent: str, windows: tuple[Window, ...]) -> e.Measured:
+    return e.Measured(at=roster.now, scope=account_scope(roster.config, agent), windows=windows)
+
+
+def _terms(limit: Limit) -> dict[str, Any]:
+    return {name: getattr(limit, name) for name in ("kind", "scope", "resume_at", "resume_source")}
 
 
 class Ending(Struct, frozen=True, kw_only=True):
@@ -115,10 +117,7 @@ class Ending(Struct, frozen=True, kw_only=True):
             **self._stopped(limit.message),
             actor=limit.actor,
             provider=limit.provider,
-            kind=limit.kind,
-            scope=limit.scope,
-            resume_at=limit.resume_at,
-            resume_source=limit.resume_source,
+            **_terms(limit),
             due_at=limit.ends_at if defer else None,
             retryable=limit.kind.retryable,
             auto_resume=defer,
@@ -128,7 +127,7 @@ class Ending(Struct, frozen=True, kw_only=True):
 
     def limited(self, roster: Roster, limit: Limit, next_run: str) -> e.TaskEvent:
         """Hands the task to a free agent; else defers it on the earliest resumable limit; else blocks it."""
-        config, spent = roster.config, self._claim.limited
+        config, spent = roster.config, {earlier.actor: earlier for earlier in self._claim.limits}
         others = [
             name
             for name in roster.eligible(self.task.spec.agents)
@@ -137,10 +136,9 @@ class Ending(Struct, frozen=True, kw_only=True):
         fresh = [name for name in others if name not in spent]
         if agent := roster.first_free(fresh, new_work=True):
             fields = self._continued(config, agent, next_run, limit.message)
-            return e.Switched(**fields, kind=limit.kind, resume_at=limit.resume_at)
+            return e.Switched(**fields, **_terms(limit), ends_at=limit.ends_at)
 
-        # A limit that an earlier agent of this claim met counts even if it has just ended.
-        limits = {name: roster.last_limit(name) if name in spent else roster.hold(name) for name in others}
+        limits = {name: roster.hold(name) or spent.get(name) for name in others}
         limits[limit.actor] = limit
         resumable = [
             replace(found, actor=name) for name, found in limits.items() if found and found.resumable

@@ -113,7 +113,10 @@ class Switched(Continued, frozen=True, kw_only=True):
     """An agent met a limit, and another took over."""
 
     kind: Kind
+    scope: str | None = None
     resume_at: Instant | None = None
+    resume_source: ResumeSource | None = None
+    ends_at: Instant | None = None
 
 
 class Retried(Continued, frozen=True, kw_only=True):

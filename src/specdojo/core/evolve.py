@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from specdojo.core import events as e
 from specdojo.core.kinds import ResumeSource
 from specdojo.core.state import Claim, Ledger, Stop, Task
-from specdojo.core.values import Stage, State
+from specdojo.core.values import Limit, Stage, State
 from specdojo.errors import RefusedError
 
 type Step = Callable[[State, e.TaskEvent], State | None]
@@ -80,7 +80,7 @@ def _started(task: Task, event: e.Started) -> Task:
         claim = replace(task.claim, run=event.run, agent=event.agent, why=event.reason)
         if isinstance(event, e.Switched) and task.claim.agent:
             why = f"{task.claim.agent} met a limit ({event.kind}): {event.reason}"
-            claim = replace(claim, why=why, limited=(*claim.limited, task.claim.agent))
+            claim = replace(claim, why=why, limits=(*claim.limits, _limit_before(task, event)))
         task = replace(task, conversations=_remember(task, event.conversation), stage=Stage.AGENT)
         if isinstance(event, e.Retried) and event.cause == "repair":
             task = replace(task, repairs=task.repairs + 1, to_repair=event.reason)
@@ -103,6 +103,19 @@ def _started(task: Task, event: e.Started) -> Task:
         stage=Stage.AGENT if event.worktree and not event.run else task.stage,
         # Codex would go on working in the old folder, and other CLIs refuse or hang.
         conversations=task.conversations if worktree == task.worktree else (),
+    )
+
+
+def _limit_before(task: Task, event: e.Switched) -> Limit:
+    return Limit(
+        kind=event.kind,
+        message=event.reason,
+        actor=task.actor or event.by,
+        provider=task.provider,
+        scope=event.scope,
+        resume_at=event.resume_at,
+        resume_source=event.resume_source,
+        ends_at=event.ends_at,
     )
 
 

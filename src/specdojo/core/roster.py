@@ -45,18 +45,14 @@ class Roster:
         agents = self.config.agents
         return [name for name in wanted or agents if name in agents and agents[name].enabled]
 
-    def last_limit(self, name: str) -> Limit | None:
-        """Of the holds recorded for an agent, the one that ends last, even if it has ended."""
+    def hold(self, name: str) -> Limit | None:
+        """Of the holds in force on an agent, the one that ends last."""
         last = None
         for scope in scopes(self.config, name):
             limit = self.ledger.holds.get(scope)
-            if limit and (last is None or limit.lasts_beyond(last.ends_at)):
+            if limit and limit.lasts_beyond(last.ends_at if last else self.now):
                 last = limit
         return last
-
-    def hold(self, name: str) -> Limit | None:
-        limit = self.last_limit(name)
-        return limit if limit and limit.lasts_beyond(self.now) else None
 
     def bench_reason(self, name: str) -> str | None:
         return next(filter(None, map(self.benched.get, scopes(self.config, name))), None)

@@ -20,7 +20,7 @@ class Claim(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     agent: str | None = None
     resumed: bool = False
     why: str = ""  # what ended the run before this one
-    limited: tuple[str, ...] = ()  # agents that have met a limit since the claim
+    limits: tuple[Limit, ...] = ()  # those that earlier agents of this claim have met
 
 
 class Stop(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from specdojo.core.config import Agent, Config, Routine
 from specdojo.errors import InputError
-from specdojo.files.toml import MIB, read_toml
+from specdojo.files.toml import MIB, read_toml, shell_problem
 
 
 def read_config(path: Path) -> Config:
@@ -23,6 +23,9 @@ def _problems(config: Config) -> Iterator[str]:
         r"(?!-)(?!.*\.\.)(?!.*@\{)[^\s~^:?*\[\\\0]+", config.base
     ):
         yield f"base can't be {config.base!r}, which is no name for a branch."
+    for key in ("setup", "verify", "notify"):
+        if problem := shell_problem(getattr(config, key)):
+            yield f"{key} {problem}"
     for name, agent in config.agents.items():
         yield from (f"agents.{name}{problem}" for problem in _agent_problems(agent))
     for name, routine in config.routines.items():

@@ -7,7 +7,7 @@ from msgspec import Struct
 from specdojo.core.queue import MAX_PROMPT_BYTES, MAX_TASKS
 from specdojo.core.values import TaskSpec
 from specdojo.errors import InputError
-from specdojo.files.toml import MIB, read_text, read_toml
+from specdojo.files.toml import MIB, read_text, read_toml, shell_problem
 from specdojo.limits.durations import parse_duration
 
 MAX_FILE_BYTES = 64 * MIB
@@ -68,6 +68,8 @@ def _spec(entry: _Entry, folder: Path) -> TaskSpec:
         entry.prompt = read_prompt(folder / Path(entry.prompt_file).expanduser())
     elif entry.prompt is None and not entry.human:
         raise InputError("it lacks the key `prompt` or `prompt_file`.")
+    if problem := shell_problem(entry.verify):
+        raise InputError(f"verify {problem}")
     return TaskSpec(
         prompt=entry.prompt or "",
         title=entry.title,

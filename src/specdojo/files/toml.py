@@ -12,6 +12,12 @@ from specdojo.limits.durations import parse_duration
 
 MIB = 1024 * 1024
 _LONGEST_DAYS = 3660
+_PASTED = {
+    "```": "Remove the Markdown fence.",
+    "\N{NO-BREAK SPACE}": "The line has a no-break space. Type a plain one in its place.",
+    "\N{IDEOGRAPHIC SPACE}": "The line has a full-width space. Type a plain one in its place.",
+    "“": 'The line has curly quotes. Type straight ones (") in their place.',
+}
 
 
 def read_text(path: Path, most_bytes: int) -> str:
@@ -35,8 +41,11 @@ def read_toml[T](path: Path, shape: type[T], most_bytes: int) -> T:
     try:
         data = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
-        line = text.split("\n")[error.lineno - 1].strip()[:100]
-        raise InputError(f"{path}, line {error.lineno}: {error.msg}, in: {line}") from None
+        line = text.split("\n")[error.lineno - 1]
+        causes = (f"\n{cause}" for sign, cause in _PASTED.items() if sign in line)
+        raise InputError(
+            f"{path}, line {error.lineno}: {error.msg}, in: {line.strip()[:100]}{next(causes, '')}"
+        ) from None
     except RecursionError:
         raise InputError(f"{path} is nested too deeply.") from None
     try:
@@ -48,6 +57,13 @@ def read_toml[T](path: Path, shape: type[T], most_bytes: int) -> T:
         return _convert(respell(data, msgspec.inspect.type_info(shape), "", _convert), shape)
     except (InputError, msgspec.ValidationError) as error:
         raise InputError(f"{path}: {error}") from None
+
+
+def shell_problem(command: str | None) -> str | None:
+    """What would keep a shell from reading the command as it looks."""
+    if command and "\N{NO-BREAK SPACE}" in command:
+        return "has a no-break space, which a shell takes for a letter. Type a plain one in its place."
+    return None
 
 
 def _convert[T](data: object, shape: type[T]) -> T:

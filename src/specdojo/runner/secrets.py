@@ -12,10 +12,14 @@ _SHORTEST = 8  # below this, a value would match ordinary words
 
 
 def redact(text: str, config: Config) -> str:
-    """The text as valid Unicode, with secret-looking and configured values replaced by their names."""
-    names = {value: name for name, value in os.environ.items() if _SECRET_NAME.search(name)}
-    names |= {value: name for agent in config.agents.values() for name, value in agent.env.items()}
-    for value in sorted(names, key=len, reverse=True):
+    """The text as valid Unicode, with the values of environment variables replaced by their names."""
+    configured = [variable for agent in config.agents.values() for variable in agent.env.items()]
+    secret = [(name, value) for name, value in os.environ.items() if _SECRET_NAME.search(name)]
+    # A limit's message names the zone.
+    stand_ins = {value: f"${name}" for name, value in (*secret, *configured) if name != "TZ"}
+    # Any other value could be an ordinary word or path, and gives itself away only in a dump.
+    stand_ins |= {f"{name}={value}": f"{name}=${name}" for name, value in os.environ.items() if value}
+    for value in sorted(stand_ins, key=len, reverse=True):
         if len(value) >= _SHORTEST:
-            text = text.replace(value, f"${names[value]}")
+            text = text.replace(value, stand_ins[value])
     return text.encode(errors="replace").decode()

@@ -15,7 +15,8 @@ from specdojo.core.outcome import Outcome
 from specdojo.core.roster import Roster, account_scope
 from specdojo.core.state import Task
 from specdojo.core.values import Stage
-from specdojo.errors import GitError
+from specdojo.errors import GitError, LogError, SpecdojoError
+from specdojo.git.command import GitKilledError
 from specdojo.git.landing import BaseBusyError
 from specdojo.git.merging import FaultyWorkError
 from specdojo.runner import agent as agents
@@ -51,19 +52,25 @@ class Supervisor:
                 return step()
             except StopRequestedError:
                 return self._interrupted("the runner was stopped", requested=True)
+            except GitKilledError:
+                return self._interrupted("git was killed", requested=False)
             except FaultyWorkError as error:
                 reason = self._reason(error)
                 return self._end(lambda end, roster: end.retried(roster, "repair", reason, new_run_id()))
             except BaseBusyError as error:
                 reason = self._reason(error)
                 return self._end(lambda end, roster: end.postponed(roster.config, reason))
-            except (GitError, OSError) as error:
-                reason = self._reason(error)
+            except LogError, SupersededError:
+                raise
+            except (
+                Exception
+            ) as error:  # even a bug blocks just this task, instead of failing every later tick
+                reason = self._reason(error if isinstance(error, SpecdojoError | OSError) else repr(error))
                 return self._end(lambda end, _: end.failed(reason))
         except SupersededError:
             return None
 
-    def _reason(self, error: Exception) -> str:
+    def _reason(self, error: object) -> str:
         return self.run.text(str(error))[:_MAX_REASON]
 
     def begin(self) -> Step | None:
@@ -129,7 +136,8 @@ class Supervisor:
         ended_at = clock.now() if witnessed else ended.at
         outcome = agents.read_outcome(run.config.agents[name], job.stdout, job.stderr, ended.code, ended_at)
         outcome = replace(outcome, message=run.text(outcome.message)[:MAX_MESSAGE])
-        run.learn(lambda roster: endings.measure(roster, name, outcome.usage))
+        if outcome.usage:
+            run.learn(lambda roster: [endings.measure(roster, name, outcome.usage)])
         if outcome.kind is Kind.SUCCESS:
             return self._integrate
         if outcome.kind.is_limit:
