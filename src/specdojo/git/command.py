@@ -33,6 +33,10 @@ _SETTINGS = (
 _STAND_IN_IDENTITY = "user.name=specdojo", "user.email=specdojo@localhost"
 
 
+class GitKilledError(GitError):
+    """Git was killed from outside, as when memory runs out. That says nothing about the repository."""
+
+
 def environment() -> dict[str, str]:
     """This process's environment, for a child that finds its repository by its working directory."""
     return {name: value for name, value in os.environ.items() if name not in _LOCATING}
@@ -98,11 +102,14 @@ class Git(Struct, frozen=True):
                 )
             except FileNotFoundError:
                 raise GitError("git is not on PATH. Install it.") from None
-            deadline = Timer(self.timeout, _terminate, [process.pid])
+            deadline = Timer(self.timeout, _signal, [process.pid, signal.SIGTERM])
             deadline.daemon = True
             deadline.start()
             code = process.wait()
             deadline.cancel()
+            if code == -signal.SIGKILL:  # not a failure, which callers would take for git's answer
+                _signal(process.pid, signal.SIGKILL)  # its helpers must not go on without it
+                raise GitKilledError(f"git was killed in {self.folder}. Try again.")
             out.seek(0)
             err.seek(0)
             ended = f"\ngit was ended by signal {-code}; its time limit is `timeout`" if code < 0 else ""
@@ -143,6 +150,6 @@ class Git(Struct, frozen=True):
         return found
 
 
-def _terminate(group: int) -> None:
-    with suppress(ProcessLookupError):
-        os.killpg(group, signal.SIGTERM)
+def _signal(group: int, number: signal.Signals) -> None:
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(group, number)

@@ -9,6 +9,7 @@ from specdojo.git.command import Change
 from specdojo.git.worktree import Worktree
 
 _MARKER = "^(<<<<<<<|>>>>>>>) "
+_UNDER_WAY = "specdojo-merging"
 
 
 class FaultyWorkError(GitError):
@@ -83,11 +84,29 @@ def merge_base(worktree: Worktree) -> str:
     """Merges the base in, and returns the resulting commit. A conflict is left in the files to be resolved."""
     git = worktree.git
     message = f"Merge {worktree.base} into {worktree.branch}"
+    (under_way := worktree.admin(_UNDER_WAY)).touch()
     result = git.attempt(
         "merge", "--quiet", "--ff", "--no-autostash", "--no-edit", "-m", message, worktree.base_ref
     )
+    under_way.unlink()
     if result.ok:
         return git("rev-parse", "HEAD")
     if conflicted := [change.path for change in git.status()[1] if change.unmerged]:
         raise FaultyWorkError(_conflict(worktree, conflicted))
     raise GitError(f"merging {worktree.base} failed: {result.said}")
+
+
+def undo_cut_merge(worktree: Worktree) -> None:
+    """A merge that was killed leaves the base's files half written, and they would pass for the agent's work."""
+    if not (under_way := worktree.admin(_UNDER_WAY)).exists():
+        return
+    git = worktree.git
+    git("reset", "--quiet")
+    incoming = set(git.paths("diff", "--name-only", "--no-renames", f"HEAD...{worktree.base_ref}", "--"))
+    touched = [change for change in git.status()[1] if change.path in incoming]
+    for change in touched:
+        if change.code == "??":
+            (worktree.path / change.path).unlink()
+    if tracked := [change.path for change in touched if change.code != "??"]:
+        git("checkout-index", "--force", "-z", "--stdin", stdin="\0".join(tracked))
+    under_way.unlink()

@@ -18,7 +18,7 @@ from specdojo.core.values import Stage
 from specdojo.errors import GitError, LogError, SpecdojoError
 from specdojo.git.command import GitKilledError
 from specdojo.git.landing import BaseBusyError
-from specdojo.git.merging import FaultyWorkError
+from specdojo.git.merging import FaultyWorkError, undo_cut_merge
 from specdojo.runner import agent as agents
 from specdojo.runner.briefing import briefing
 from specdojo.runner.integration import integrate
@@ -102,6 +102,7 @@ class Supervisor:
             run.committed_work.unlink(missing_ok=True)
         if remark := worktree.ensure(new=new):
             run.note(remark)
+        undo_cut_merge(worktree)
         worktree.byproducts.settle()
         if run.config.setup and not worktree.is_set_up:
             if failure := run.shell("setup", run.config.setup):

@@ -1,0 +1,37 @@
+"""What storms have found, made to happen every time."""
+
+from tests.repo import WRITE
+
+
+def kill_git_once_as_it_writes(repo, name):
+    """Arms a filter, which git runs after it has deleted the old file and before it writes the new one."""
+    smudge = f"rm '{repo.top}/armed' 2>/dev/null && kill -KILL 0; cat"
+    repo.git("config", "filter.trap.smudge", smudge)
+    (repo.path / ".git/info").mkdir(exist_ok=True)
+    (repo.path / ".git/info/attributes").write_text(f"{name} filter=trap\n")
+    (repo.top / "armed").touch()
+
+
+def test_a_git_that_is_killed_interrupts_the_task_instead_of_blocking_it(repo):
+    repo.agent()
+    repo.add("one")
+    kill_git_once_as_it_writes(repo, "README.md")
+    repo.cli("exec", "cycle")
+    assert repo.types("one") == ["added", "claimed", "interrupted", "resumed", "completed"]
+    assert repo.landed("README.md") == "start"
+
+
+def test_what_a_killed_merge_leaves_is_not_taken_for_the_agents_work(repo):
+    repo.commit({"a.txt": "old\n", "z.txt": "old\n"})
+    repo.agent(script=f"hang; {WRITE}")
+    repo.add("one")
+    runner = repo.start("exec", "cycle")
+    repo.hanging_agent()
+    theirs = {"a.txt": "new", "b.txt": "new", "z.txt": "new"}
+    repo.commit(theirs)
+    kill_git_once_as_it_writes(repo, "z.txt")
+    repo.let_go()
+    runner.communicate()
+    assert repo.types("one") == ["added", "claimed", "interrupted", "resumed", "completed"]
+    assert {name: repo.landed(name) for name in theirs} == theirs
+    assert repo.git("log", "--grep=Specdojo-Task", "--name-only", "--format=", "main") == "one.txt"
