@@ -18,7 +18,8 @@ from specdojo.views.items import Overview
 from specdojo.views.overview import overview
 from specdojo.workspace import Workspace
 
-_MOST_URGENT, _MOST_OTHERS = 10, 5
+# What needs a person comes first, and must not scroll away.
+_MOST, _MOST_RUNNING, _MOST_FINISHED = 5, 10, 3
 
 
 @click.command()
@@ -63,9 +64,10 @@ def status(states: tuple[str, ...], watch: bool, as_json: bool) -> None:
 def _look(workspace: Workspace, states: list[State], *, screenful: bool = False) -> Overview:
     if states:
         return overview(workspace, 100 if screenful else None, states)
-    found = overview(workspace, _MOST_URGENT)
-    running, *others = found.others
-    return replace(found, others=[running, *(section.first(_MOST_OTHERS) for section in others)])
+    found = overview(workspace, _MOST_RUNNING)
+    running, *ahead, finished = found.others
+    others = [running, *(section.first(_MOST) for section in ahead), finished.first(_MOST_FINISHED)]
+    return replace(found, needs_you=found.needs_you.first(_MOST), others=others)
 
 
 def _print(found: Overview, states: tuple[str, ...] = ()) -> None:

@@ -7,11 +7,10 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from specdojo import clock, locks, providers
-from specdojo.core.phrases import span
 from specdojo.core.state import Task
 from specdojo.layout import Layout
 from specdojo.runner.job import Job
-from specdojo.views.items import Item, item_for, remedy
+from specdojo.views.items import Item, between, item_for, remedy
 from specdojo.views.tail import recent_lines
 
 _QUIET = timedelta(minutes=5)
@@ -23,7 +22,7 @@ def has_runner(layout: Layout, task: Task) -> bool:
 
 
 def running_item(layout: Layout, task: Task, now: datetime) -> Item:
-    item = item_for(task, f"{task.actor}, {span(now - task.since)}")
+    item = item_for(task, f"{task.actor}, {between(task.since, now)}")
     if task.run is None:
         story = f"Held by hand, by {task.actor}."
         return replace(item, story=story, remedies=(remedy("finish", "exec", "complete", task.id),))
@@ -56,8 +55,8 @@ def running_item(layout: Layout, task: Task, now: datetime) -> Item:
 
 def _agent_story(task: Task, job: Job, now: datetime) -> str:
     sentences = []
-    if task.claim and task.claim.limited:
-        sentences.append(f"Took over from {task.claim.limited[-1]}.")
+    if task.claim and task.claim.limits:
+        sentences.append(f"Took over from {task.claim.limits[-1].actor}.")
     if task.to_repair and task.claim and task.claim.why == task.to_repair:
         sentences.append(f"Repairing: {task.to_repair.partition('\n')[0]}.")
     elif task.claim and task.claim.resumed:
@@ -65,7 +64,7 @@ def _agent_story(task: Task, job: Job, now: datetime) -> str:
     with suppress(OSError):
         spoke = clock.from_timestamp(max(file.stat().st_mtime for file in (job.stdout, job.stderr)))
         if now - spoke >= _QUIET:
-            sentences.append(f"No output for {span(now - spoke)}.")
+            sentences.append(f"No output for {between(spoke, now)}.")
     return " ".join(sentences)
 
 

@@ -1,16 +1,16 @@
 """What only a person can move on, and the command that does it."""
 
-from collections.abc import Sequence
 from datetime import datetime
 from shlex import quote
 
 from msgspec.structs import replace
 
+from specdojo.core.endings import MAX_MESSAGE
 from specdojo.core.kinds import Kind
-from specdojo.core.phrases import listing, relative, when
+from specdojo.core.phrases import listing, when
 from specdojo.core.state import Stop, Task
 from specdojo.core.values import Limit, Stage, State
-from specdojo.views.items import Item, Remedy, item_for, remedy
+from specdojo.views.items import Item, Remedy, between, item_for, remedy
 
 _QUOTED_LINES = 3
 
@@ -24,9 +24,9 @@ def awaits_person(task: Task, now: datetime) -> bool:
     return task.stop.postponed and task.stage is Stage.INTEGRATION
 
 
-def task_item(task: Task, holds_up: Sequence[str], now: datetime) -> Item:
+def task_item(task: Task, holds_up: list[str], now: datetime) -> Item:
     """A blocked or cancelled task, a ready one for a person, or one that `awaits_person`."""
-    item = item_for(task, relative(task.since, now))
+    item = item_for(task, f"{between(task.since, now)} ago")
     if task.state is State.CANCELLED:
         return _cancelled(item, holds_up)
     if task.stop is None or (task.spec.human and task.state is State.DEFERRED):
@@ -38,7 +38,7 @@ def task_item(task: Task, holds_up: Sequence[str], now: datetime) -> Item:
     else:
         item = _failed(item, task, task.stop)
     if holds_up:
-        return replace(item, outlook=f"{item.outlook} It holds up {listing(list(holds_up), 3)}.".strip())
+        return replace(item, outlook=f"{item.outlook} It holds up {listing(holds_up, 3)}.".strip())
     return item
 
 
@@ -61,7 +61,9 @@ def _failed(item: Item, task: Task, stop: Stop) -> Item:
         remedies += [Remedy("fix", f"cd {quote(task.worktree)}"), remedy("merge", "exec", "unblock", task.id)]
     else:
         remedies.append(remedy("retry", "exec", "unblock", task.id))
-    return replace(item, story=first, quotes=tuple(output[-_QUOTED_LINES:]), remedies=tuple(remedies))
+    return replace(
+        item, story=first[:MAX_MESSAGE], quotes=tuple(output[-_QUOTED_LINES:]), remedies=tuple(remedies)
+    )
 
 
 def _limited(item: Item, task: Task, stop: Stop, now: datetime) -> Item:
@@ -98,10 +100,10 @@ def _for_a_person(item: Item) -> Item:
     return replace(item, story="It is for a person, and ready.", remedies=steps)
 
 
-def _cancelled(item: Item, holds_up: Sequence[str]) -> Item:
+def _cancelled(item: Item, holds_up: list[str]) -> Item:
     return replace(
         item,
-        story=f"{listing(list(holds_up), 3)} can never start without it.",
+        story=f"{listing(holds_up, 3)} can never start without it.",
         remedies=(
             remedy("reopen", "exec", "reopen", item.name),
             remedy("or drop", "exec", "cancel", holds_up[0]),

@@ -77,6 +77,17 @@ class Chart:
     def accounts(self) -> list[Row]:
         return [row for row in self.rows if not row.lane.is_task]
 
+    def working_times(self) -> dict[str, list[tuple[float, float]]]:
+        """For each agent, from where to where on the axis it had any run."""
+        times: dict[str, list[tuple[float, float]]] = {}
+        runs = (bar for row in self.tasks for bar in row.bars if bar.period.activity == "run")
+        for bar in sorted(runs, key=lambda bar: bar.left):
+            merged, left, right = times.setdefault(bar.period.label, []), bar.left, bar.left + bar.width
+            if merged and left <= merged[-1][1]:
+                left, right = merged[-1][0], max(right, merged.pop()[1])
+            merged.append((left, right))
+        return times
+
     def tally(self) -> Counter[str]:
         """How many events of each type it covers."""
         return Counter(event.type for row in self.rows for event in row.events)

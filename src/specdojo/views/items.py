@@ -1,12 +1,13 @@
 """What an overview is made of. The terminal and the report each lay it out, and make its text safe."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 from shlex import join
 from typing import Self
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from specdojo.core.phrases import span
 from specdojo.core.state import Task
 from specdojo.core.values import State
 
@@ -43,6 +44,12 @@ class Item(Struct, frozen=True, kw_only=True):
     progress: str = ""
     outlook: str = ""
     remedies: tuple[Remedy, ...] = ()
+
+
+def between(earlier: datetime, later: datetime) -> str:
+    """The time between two moments, without the seconds once there are minutes."""
+    length, minute = later - earlier, timedelta(minutes=1)
+    return span(length if length < minute else length - length % minute)
 
 
 def item_for(task: Task, aside: str = "") -> Item:

@@ -12,7 +12,7 @@ from rich.text import Text
 
 from specdojo.errors import SpecdojoError
 from specdojo.views import terminal
-from specdojo.views.items import Overview
+from specdojo.views.items import Overview, Section
 from specdojo.views.text import printable
 
 _REFRESH_SECONDS = 1
@@ -35,15 +35,21 @@ def watch(look: Callable[[], Overview]) -> NoReturn:
 
 
 def fitted(overview: Overview, width: int, height: int) -> list[str]:
-    """The overview on one screen, if it can be. The longest section gives way first, but each keeps its heading."""
-    sections = [section.first(height) for section in (overview.needs_you, *overview.others)]
-    while True:
-        lines = terminal.lines(replace(overview, needs_you=sections[0], others=sections[1:]), width)
-        excess = terminal.rows_taken(lines, width) - height
-        if excess <= 0 or not any(section.items for section in sections):
-            return lines
-        # Among equals the less urgent one gives way, and each place up the page is worth one more item.
-        index = max(
-            range(len(sections)), key=lambda n: (bool(sections[n].items), len(sections[n].items) + n, n)
-        )
-        sections[index] = sections[index].first(len(sections[index].items) - 1)
+    """The overview on one screen: every heading, and as many items as there is room for."""
+    sections = [overview.needs_you, *overview.others]
+
+    def page(shown: list[int]) -> list[str]:
+        needs_you, *others = map(Section.first, sections, shown, strict=True)
+        return terminal.lines(replace(overview, needs_you=needs_you, others=others), width)
+
+    shown = [0] * len(sections)
+    growing = [index for index, section in enumerate(sections) if section.items]
+    while growing:
+        # Sections take turns, and each is one item ahead of the less urgent one below it.
+        index = min(growing, key=lambda index: shown[index] + index)
+        more = [number + (position == index) for position, number in enumerate(shown)]
+        if terminal.rows_taken(page(more), width) <= height:
+            shown = more
+        if shown != more or shown[index] == len(sections[index].items):
+            growing.remove(index)
+    return page(shown)

@@ -5,15 +5,17 @@ from itertools import islice
 
 from msgspec.structs import replace
 
-from specdojo.core.phrases import listing, relative, when
+from specdojo.core.phrases import listing, local
 from specdojo.core.state import Task
 from specdojo.core.status import Describer
-from specdojo.core.values import State
+from specdojo.core.values import Stage, State
 from specdojo.routines.pulse import stranding_hint
 from specdojo.store.projection import Projection
 from specdojo.views import attention
-from specdojo.views.items import Item, Overview, Section, item_for
+from specdojo.views.items import Item, Overview, Section, between, item_for
 from specdojo.workspace import Workspace, require
+
+_BY_URGENCY = State.BLOCKED, State.DOING, State.DEFERRED, State.TODO, State.DONE, State.CANCELLED
 
 
 def overview(workspace: Workspace, most: int | None, states: Collection[State] = ()) -> Overview:
@@ -35,7 +37,7 @@ class _Survey:
         self._now = self._roster.now
         self._describer = Describer(board, self._roster)
         self._agents = [] if states else list(map(self._describer.agent, self._roster.eligible()))
-        self._counts = {state: board.count(state) for state in State}
+        self._counts = {state: board.count(state) for state in _BY_URGENCY}
         self._deferred = self._in_state(State.DEFERRED)
         self._for_people = list(board.ready_for_people()) if State.TODO in self._states else []
         self._held_up = board.held_up_by(State.BLOCKED, State.CANCELLED)
@@ -78,7 +80,7 @@ class _Survey:
             *self._for_people,
         ]
         items = [attention.hold_item(name, hold) for name, hold in endless.values()]
-        items += [attention.task_item(t, self._held_up.get(t.id, ()), self._now) for t in self._first(tasks)]
+        items += [attention.task_item(t, self._held_up.get(t.id, []), self._now) for t in self._first(tasks)]
         states = tuple(dict.fromkeys(task.state for task in tasks))
         return Section("Needs you", self._first(items), len(endless) + len(tasks), states)
 
@@ -103,16 +105,21 @@ class _Survey:
         return Section("Waiting", items, len(tasks) + len(agents), (State.DEFERRED,))
 
     def _deferred_item(self, task: Task) -> Item:
-        status, now = self._describer.task(task), self._now
-        reason = (status.reason or "").partition("\n")[0]
-        if task.stop and not task.stop.is_due(now) and status.due_at:
-            aside = relative(status.due_at, now)
-            story = f"{'Resumes' if status.auto_resume else 'Due'} at {when(status.due_at, now)}"
+        stop, now = task.stop, self._now
+        assert stop is not None
+        assert stop.due_at is not None
+        due = now if stop.is_due(now) else stop.due_at
+        time = "now" if due == now else f"at {local(due, now)}"
+        needs_agent = not task.spec.human and task.stage is not Stage.INTEGRATION
+        free = self._roster.available_at(task.spec.agents, new_work=False) if needs_agent else due
+        if free is None or free > due:
+            story = f"Due {time}, but waits for {self._describer.crew(task.spec.agents, new_work=False)}."
         else:
-            aside, story = "due", "Due now"
-            story += f", but waits for {status.waiting_for}" if status.waiting_for else ""
-        story += f"; {task.actor} met {status.kind}:" if status.kind else ", after:"
-        return replace(item_for(task, aside), story=story, quotes=(reason,))
+            story = f"{'Due' if due == now or task.spec.human else 'Resumes'} {time}."
+        if stop.kind:
+            story += f" {task.actor} met a limit ({stop.kind})."
+        item = item_for(task, "due" if due == now else f"in {between(now, due)}")
+        return replace(item, story=story, quotes=(stop.reason.partition("\n")[0],))
 
     def _next(self) -> Section:
         if State.TODO not in self._states:
@@ -126,7 +133,7 @@ class _Survey:
             stories = (f"Waits for {wait}." if wait else "" for wait in waits)
             items = [replace(item, story=story) for item, story in zip(items, stories, strict=True)]
             if not self._roster.running and None in waits:
-                note = "Nothing is running. `specdojo exec cycle` starts now."
+                note = "Nothing is running. `specdojo exec cycle` starts them."
         return Section("Next", items, self._board.count_ready(), (State.TODO,), note)
 
     def _later(self) -> Section:
@@ -144,7 +151,7 @@ class _Survey:
         tasks = [t for state in states for t in self._board.latest(state, self._most or self._counts[state])]
         tasks.sort(key=lambda task: task.since, reverse=True)
         items = [
-            item_for(task, ", ".join(filter(None, [task.actor, relative(task.since, self._now)])))
+            item_for(task, ", ".join(filter(None, [task.actor, f"{between(task.since, self._now)} ago"])))
             for task in self._first(tasks)
         ]
         return Section("Finished", items, sum(self._counts[state] for state in states), states)

@@ -6,12 +6,10 @@ from collections.abc import Iterator
 from click import style, unstyle
 from rich.cells import cell_len, chop_cells, set_cell_size
 
-from specdojo.core.values import State
 from specdojo.views.items import Item, Overview, Section
 from specdojo.views.text import one_line, printable
 
 _COLOURS = {"blocked": "red", "doing": "cyan", "deferred": "yellow", "held": "yellow", "done": "green"}
-_COUNTED = State.BLOCKED, State.DOING, State.DEFERRED, State.TODO, State.DONE, State.CANCELLED
 _INDENT = " " * len("  cancelled ")
 _NARROWEST, _WIDEST = 40, 120
 _WIDEST_NAME_COLUMN = 24
@@ -53,7 +51,7 @@ class _Page:
 
     def _summary(self) -> str:
         counts = self._overview.counts
-        parts = [style(f"{counts[s]:,} {s}", fg=_COLOURS.get(s)) for s in _COUNTED if counts[s]]
+        parts = [style(f"{n:,} {state}", fg=_COLOURS.get(state)) for state, n in counts.items() if n]
         return f"{style(one_line(self._overview.project), bold=True)}: {', '.join(parts) or 'no tasks yet'}"
 
     def _section(self, section: Section) -> Iterator[str]:
@@ -61,26 +59,24 @@ class _Page:
         yield style(f"{section.heading} ({section.total:,})", bold=True, fg="red" if urgent else None)
         yield from (f"  {line}" for line in _wrap(section.note, self._width - 2))
         for item in section.items:
-            yield self._headline(item)
+            yield from self._headline(item)
             yield from (_INDENT + line for line in self._details(item))
         if section.left_out and section.items:
             yield style(f"  and {section.left_out:,} more: {section.command_for_all}", dim=True)
 
-    def _headline(self, item: Item) -> str:
-        name, aside = printable(item.name), _cut(one_line(item.aside), 32)
+    def _headline(self, item: Item) -> Iterator[str]:
+        name, title, aside = printable(item.name), one_line(item.title), one_line(item.aside)
+        label = style(item.label.ljust(len(_INDENT) - 3), fg=_COLOURS.get(item.label))
         gap = " " * (max(self._name_column - cell_len(name), 0) + 2)
-        room = self._width - len(_INDENT) - cell_len(name) - len(gap)
-        if aside and room - cell_len(aside) - 2 >= _SHORTEST_TITLE:
-            room -= cell_len(aside) + 2
-        else:
-            aside = ""
-        title = _cut(one_line(item.title), room) if room >= _SHORTEST_TITLE else ""
-        if aside:
-            title = (
-                (set_cell_size(title, room) if self._aligns_right else title) + "  " + style(aside, dim=True)
-            )
-        label = style(f"{item.label:{len(_INDENT) - 3}}", fg=_COLOURS.get(item.label))
-        return f"  {label} {style(name, bold=True)}{gap}{title}".rstrip()
+        start = f"  {label} {style(name, bold=True)}"
+        margin = f"  {style(aside, dim=True)}" if aside else ""
+        room = self._width - cell_len(unstyle(start + gap + margin))
+        if room < _SHORTEST_TITLE:
+            yield start
+            start, gap = _INDENT, ""
+            room = max(self._width - cell_len(unstyle(start + margin)), _SHORTEST_TITLE)
+        title = _cut(title, room)
+        yield f"{start}{gap}{set_cell_size(title, room) if self._aligns_right else title}{margin}".rstrip()
 
     def _details(self, item: Item) -> Iterator[str]:
         room = self._width - len(_INDENT)
