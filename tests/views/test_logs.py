@@ -1,0 +1,160 @@
+import json
+import re
+import shutil
+import tracemalloc
+from contextlib import closing
+
+import pytest
+from click.testing import CliRunner
+from hypothesis import given
+from hypothesis import strategies as st
+
+from specdojo.cli import main
+from specdojo.views.tail import Follower, LineBuffer, recent_lines
+from tests.repo import WRITE
+from tests.views.screen import CLAUDE_EDITS, HOSTILE, Screen, says
+
+
+@pytest.fixture
+def logs(repo, monkeypatch):
+    """Runs `exec logs t` in this process, which is quicker."""
+    monkeypatch.chdir(repo.path)
+    repo.add("t")
+    return lambda *args: CliRunner().invoke(main, ["exec", "logs", "t", *args], catch_exceptions=False)
+
+
+def test_a_run_is_told_in_words_from_setup_to_verify(repo, logs):
+    summary = "All of it. " * 40 + "\nThe end…"
+    closing_words = {"type": "assistant", "message": {"content": [{"type": "text", "text": summary}]}}
+    printed = [CLAUDE_EDITS, {"type": "user"}, HOSTILE, closing_words]
+    repo.agent(script=f"{'; '.join(map(says, printed))}; printf careful >&2; {WRITE}")
+    repo.configure(setup="echo installing", verify="echo 3 passed")
+    repo.project.run()
+
+    first, *output, last = logs().output.splitlines()
+
+    assert "claimed" in first
+    assert "completed" in last
+    assert output == [
+        *("── run 1: setup", "installing"),
+        *("── run 1: a", "Edit src/app.py", "[bold]<b>marked</b>[/bold]", *summary.splitlines()),
+        *("── run 1: a, stderr", "careful"),
+        *("── run 1: verify", "3 passed"),
+    ]
+    assert logs("--part", "verify", "--raw").output == "3 passed\n"
+
+
+def test_the_latest_run_is_shown_and_earlier_ones_can_be_asked_for(repo, logs):
+    repo.agent("a", "echo one; limit 60")
+    repo.agent("b", f"seq 3; {WRITE}")
+    repo.project.run()
+
+    assert "1 earlier run" in logs().output
+    assert re.findall("── (.*)", logs().output) == ["run 2: b"]
+    assert logs("--run", "1", "--raw").stdout == "one\n"
+    assert logs("--all").output.count("switched") == 1
+    assert json.loads(logs("--all", "--part", "agent", "--tail", "1", "--json").output)["lines"] == [
+        {"run": 1, "agent": "a", "part": "agent", "text": "one"},
+        {"run": 2, "agent": "b", "part": "agent", "text": "3"},
+    ]
+    assert "has had 2 runs" in logs("--run", "3").stderr
+
+
+def test_raw_output_is_exact_in_a_pipe_and_harmless_on_a_terminal(repo, logs):
+    repo.agent(script=r"printf '\033[2J\377\r\nend'; fail oops")
+    repo.project.run()
+
+    piped = logs("--raw")
+
+    assert (piped.stdout_bytes, piped.stderr) == (b"\x1b[2J\xff\r\nend", "oops\n")
+    with Screen(repo, "exec", "logs", "t", "--raw") as screen:
+        assert "\x1b" not in screen.until("end")
+
+
+def test_missing_output_is_explained(repo, logs):
+    assert logs().exit_code == 1
+    assert "no agent has run it" in logs("--follow").stderr
+
+    repo.agent()
+    repo.project.run()
+    shutil.rmtree(repo.state / "runs")
+
+    assert "`gc` removed it" in logs().stderr
+    assert json.loads(logs("--json").stdout) == {"lines": []}
+
+
+def test_follow_goes_on_through_a_hand_over_until_the_task_rests(repo):
+    repo.agent("a", "echo before; hang; echo after; limit 60")
+    repo.agent("b", f"echo taking over; {WRITE}")
+    repo.configure(verify="echo verified")
+    repo.add("t")
+    repo.start("exec", "run", "--auto")
+    repo.hanging_agent()
+    follower = repo.start("exec", "logs", "t", "--follow", "--json")
+    assert json.loads(follower.stdout.readline())["text"] == "before"
+
+    repo.let_go()
+
+    texts = [json.loads(line)["text"] for line in follower.stdout]
+    assert texts == ["after", "429 Too Many Requests; retry-after: 60", "taking over", "verified"]
+    assert follower.wait() == 0
+    assert repo.states() == {"t": "done"}
+
+
+def test_follow_ends_when_neither_runner_nor_agent_is_left(repo, logs):
+    repo.agent(script="hang; echo last words")
+    runner = repo.start("exec", "run", "--auto")
+    repo.hanging_agent()
+    runner.kill()
+    repo.let_go()
+
+    result = logs("--follow")
+
+    assert "last words" in result.stdout
+    assert "runner is gone" in result.stderr
+
+
+def test_a_huge_line_takes_little_memory_and_hides_nothing_after_it(tmp_path):
+    path = tmp_path / "agent.out"
+    with path.open("wb") as file:
+        file.seek(100_000_000)
+        file.write(b"\nafter\n")
+    buffer = LineBuffer()
+
+    tracemalloc.start()
+    with closing(Follower(path)) as follower:
+        lines = [line for block in follower.news() for line in buffer.feed(block)]
+    recent = list(filter(None, recent_lines(path)))
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+
+    assert lines[0].startswith("(a line of 100.0 MB")
+    assert lines[1:] == recent == ["after"]
+    assert peak < 10_000_000
+
+
+@given(st.text("a語\n"), st.integers(1, 7))
+def test_lines_do_not_depend_on_where_blocks_end(text, size):
+    data, buffer = text.encode(), LineBuffer()
+    blocks = [data[start : start + size] for start in range(0, len(data), size)]
+    assert [line for block in [*blocks, b""] for line in buffer.feed(block)] == text.splitlines()
+
+
+@pytest.mark.parametrize("last", [0, 1, 2, 30_000, 99_999, 100_000, 100_001])
+@pytest.mark.parametrize("end", [b"", b"\n"])
+def test_the_last_lines_are_found_across_blocks(tmp_path, last, end):
+    data = b"\n".join([b"0123456789"] * 100_000) + end
+    (tmp_path / "out").write_bytes(data)
+    with closing(Follower(tmp_path / "out", last)) as follower:
+        assert b"".join(follower.news()) == data[max(100_000 - last, 0) * 11 :]
+
+
+def test_a_file_is_followed_when_it_appears_late_and_when_it_is_replaced(tmp_path):
+    path = tmp_path / "verify.out"
+    with closing(Follower(path)) as follower:
+        assert not list(follower.news())
+        path.write_text("first")
+        assert list(follower.news()) == [b"first"]
+        path.unlink()
+        path.write_text("again")
+        assert list(follower.news()) == [b"again"]
