@@ -107,13 +107,15 @@ class Git(Struct, frozen=True):
             deadline.start()
             code = process.wait()
             deadline.cancel()
-            if code == -signal.SIGKILL:  # not a failure, which callers would take for git's answer
-                _signal(process.pid, signal.SIGKILL)  # its helpers must not go on without it
-                raise GitKilledError(f"git was killed in {self.folder}. Try again.")
             out.seek(0)
             err.seek(0)
+            errors = os.fsdecode(err.read())
+            # Git or one of its helpers was killed. Callers would take a failure for git's answer.
+            if code == -signal.SIGKILL or (code and " died of signal 9" in errors):
+                _signal(process.pid, signal.SIGKILL)  # the others must not go on alone
+                raise GitKilledError(f"git was killed in {self.folder}. Try again.")
             ended = f"\ngit was ended by signal {-code}; its time limit is `timeout`" if code < 0 else ""
-            return Result(code == 0, os.fsdecode(out.read()), os.fsdecode(err.read()) + ended)
+            return Result(code == 0, os.fsdecode(out.read()), errors + ended)
 
     def __call__(self, *args: str | Path, stdin: str = "") -> str:
         result = self.attempt(*args, stdin=stdin)
