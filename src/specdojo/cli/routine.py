@@ -11,7 +11,6 @@ from specdojo.cli.narration import narrate
 from specdojo.core.phrases import when
 from specdojo.errors import SpecdojoError
 from specdojo.project import Project
-from specdojo.routines.pulse import is_ticking
 
 
 @click.command("list")
@@ -23,6 +22,8 @@ def list_(as_json: bool) -> None:
     Example:
       specdojo routine list
     """
+    from specdojo.routines.pulse import is_ticking
+
     project = open_project()
     routines, now = project.routines(), clock.now()
     if as_json:

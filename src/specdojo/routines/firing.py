@@ -13,8 +13,7 @@ from specdojo.core.dispatch import Plan, picks
 from specdojo.core.events import Fired
 from specdojo.core.names import did_you_mean
 from specdojo.errors import InputError, SpecdojoError
-from specdojo.routines.notes import Note, open_notes
-from specdojo.routines.slots import MINUTE, is_due, next_slot
+from specdojo.routines.slots import MINUTE, Note, is_due, next_slot, open_notes
 from specdojo.runner.report import Listener, Report
 from specdojo.runner.tick import carry_out
 from specdojo.store.projection import Projection
