@@ -6,6 +6,7 @@ import tempfile
 import time
 from contextlib import suppress
 from pathlib import Path
+from threading import Thread
 from typing import IO
 
 import msgspec
@@ -43,13 +44,13 @@ class Notifier:
     def __init__(self, root: Path, output: Path) -> None:
         self._root = root
         self._output = output
-        self._hooks: list[subprocess.Popen[bytes]] = []
+        self._reapers: list[Thread] = []
         self._turn: IO[bytes] | None = None  # the last hook's stdout
 
     def send(self, command: str | None, news: News) -> None:
         if not command:
             return
-        self._hooks = [hook for hook in self._hooks if hook.poll() is None]
+        self._reapers = [reaper for reaper in self._reapers if reaper.is_alive()]
         limits = str(_HEAD_START_SECONDS), str(_TIME_LIMIT_SECONDS - _HEAD_START_SECONDS)
         with suppress(OSError, ValueError), tempfile.TemporaryFile() as message:
             message.write(msgspec.json.encode(news) + b"\n")
@@ -63,7 +64,8 @@ class Notifier:
                 stderr=self._turn or subprocess.DEVNULL,
                 start_new_session=True,
             )
-            self._hooks.append(hook)
+            self._reapers.append(reaper := Thread(target=hook.wait, daemon=True))
+            reaper.start()
             self._pass_turn(hook.stdout)
 
     def _pass_turn(self, turn: IO[bytes] | None) -> None:
@@ -74,10 +76,9 @@ class Notifier:
     def linger(self) -> None:
         """Gives the last hooks a moment, since a container or CI job may end with this command."""
         self._pass_turn(None)
-        for _ in range(_PATIENCE_SECONDS * 100):
-            if all(hook.poll() is not None for hook in self._hooks):
-                return
-            time.sleep(0.01)
+        deadline = time.monotonic() + _PATIENCE_SECONDS
+        for reaper in self._reapers:
+            reaper.join(deadline - time.monotonic())
 
 
 def last_failure(output: Path) -> str | None:
