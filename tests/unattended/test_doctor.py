@@ -34,7 +34,7 @@ def defer(repo, task="t"):
 
 def test_a_sound_project_passes_without_an_agent_being_started_or_an_event_recorded(repo):
     del repo.config["base"]
-    repo.configure()
+    repo.configure(routines=START)
     upkeep.install(repo.project)
     log = repo.log.read_bytes()
     assert repo.cli("doctor").endswith("All is well.\n")
@@ -69,6 +69,12 @@ def test_ticks_are_not_enough_if_no_routine_takes_the_task(repo):
     assert "no routine resumes tasks" in problems(repo.project)["resuming"]
     repo.project.unblock("t")
     assert problems(repo.project) == {}
+
+
+def test_ready_tasks_that_no_tick_will_start_get_a_warning(repo):
+    upkeep.install(repo.project)
+    (warning,) = (found for found in upkeep.doctor(repo.project) if found.level == "warning")
+    assert "no routine starts tasks" in warning.message
 
 
 def test_a_task_for_a_person_is_not_stranded(repo):

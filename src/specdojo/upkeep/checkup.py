@@ -150,8 +150,13 @@ class _Checkup:
         for agents, ids in unserved.items():
             way_out = f"Add or enable it in {self._layout.config}, or `specdojo task load` other `agents`."
             yield "problem", f"Only {agents} may take {listing(ids)}, but no such agent is enabled. {way_out}"
-        if not unserved:
-            yield "ok", "none names only agents that are gone"
+        ready = self._store.read(Projection.count_ready)
+        starts = any(r.enabled and r.action != "exec-resume" for r in self._config.routines.values())
+        if ready and not starts and pulse.is_ticking(self._layout):
+            way_out = "Add an exec-auto routine, or run `specdojo exec cycle`."
+            yield "warning", f"{count(ready, 'task')} ready, but no routine starts tasks. {way_out}"
+        elif not unserved:
+            yield "ok", f"{count(ready, 'task')} ready"
 
     def notify(self) -> Verdicts:
         if not self._config.notify:
