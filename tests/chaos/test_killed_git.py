@@ -1,11 +1,15 @@
 """What storms have found, made to happen every time."""
 
+from pathlib import Path
+
+import pytest
+
 from tests.repo import WRITE
 
 
 def kill_git_once_as_it_writes(repo, name):
     """Arms a filter, which git runs after it has deleted the old file and before it writes the new one."""
-    smudge = f"rm '{repo.top}/armed' 2>/dev/null && kill -KILL 0; cat"
+    smudge = f"rm '{repo.top}/armed' 2>/dev/null && kill -KILL $PPID; cat"
     repo.git("config", "filter.trap.smudge", smudge)
     (repo.path / ".git/info").mkdir(exist_ok=True)
     (repo.path / ".git/info/attributes").write_text(f"{name} filter=trap\n")
@@ -35,3 +39,31 @@ def test_what_a_killed_merge_leaves_is_not_taken_for_the_agents_work(repo):
     assert repo.types("one") == ["added", "claimed", "interrupted", "resumed", "completed"]
     assert {name: repo.landed(name) for name in theirs} == theirs
     assert repo.git("log", "--grep=Specdojo-Task", "--name-only", "--format=", "main") == "one.txt"
+
+
+# The files of `git worktree add`, in the order in which it writes them.
+HALF_MADE = {
+    "{admin}/locked": "initializing\n",
+    "{admin}/gitdir": "{folder}/.git\n",
+    "{folder}/.git": "gitdir: {admin}\n",
+    "{admin}/HEAD": "0" * 40 + "\n",
+    "{admin}/commondir": "../..\n",
+}
+
+
+@pytest.mark.parametrize("last_is_empty", [True, False])
+@pytest.mark.parametrize("files", range(1, len(HALF_MADE) + 1))
+def test_a_half_made_worktree_stops_neither_its_task_nor_another(repo, files, last_is_empty):
+    repo.agent()
+    repo.add("other", "one")
+    places = {"admin": repo.path / ".git/worktrees/one", "folder": repo.top / "repo.worktrees/one"}
+    repo.git("branch", "exec/one")
+    for place in places.values():
+        place.mkdir(parents=True)
+    for name, text in list(HALF_MADE.items())[:files]:
+        (file := Path(name.format(**places))).write_text(text.format(**places))
+    if last_is_empty:
+        file.write_text("")
+    repo.project.cycle(strategy="fifo")
+    assert repo.states() == {"other": "done", "one": "done"}
+    assert repo.landed("README.md") == "start"

@@ -81,6 +81,20 @@ class Git(Struct, frozen=True):
         return replace(self, settings=self.settings + _STAND_IN_IDENTITY)
 
     def attempt(self, *args: str | Path, stdin: str = "") -> Result:
+        result = self._run(*args, stdin=stdin)
+        if not result.ok and "/commondir" in result.err and self._mend_commondirs():
+            return self._run(*args, stdin=stdin)
+        return result
+
+    def _mend_commondirs(self) -> bool:
+        """A killed `worktree add` can leave this file empty, and git then fails for every worktree."""
+        common = self.folder / self._run("rev-parse", "--git-common-dir").out.removesuffix("\n")
+        empty = [file for file in common.glob("worktrees/*/commondir") if not file.stat().st_size]
+        for file in empty:
+            file.write_text("../..\n")
+        return bool(empty)
+
+    def _run(self, *args: str | Path, stdin: str = "") -> Result:
         options = [word for setting in self.settings for word in ("-c", setting)]
         # Files, because a hook's background process would keep a pipe open.
         with (

@@ -1,6 +1,7 @@
 """A task's worktree and branch: making, restoring and removing them. Callers hold the task's lock."""
 
 import os
+import shutil
 from itertools import count
 from pathlib import Path
 
@@ -39,11 +40,9 @@ class Worktree:
 
         `new` means that no agent has worked on the task, so an existing branch is someone else's.
         """
+        self._discard_half_made()
         self._reconnect()
         (self.layout.common / f"refs/heads/{self.branch}.lock").unlink(missing_ok=True)
-        if self.exists and self.admin("locked").exists() and not self.admin("index").exists():
-            with locks.holding(self.layout.git_lock):  # git was killed while it checked the files out
-                self.repository("worktree", "remove", "--force", "--force", self.path)
         if not self.exists:
             with locks.holding(self.layout.git_lock):
                 return self._create(new=new)
@@ -53,14 +52,27 @@ class Worktree:
             raise GitError(f"{self.path} is a worktree of another branch than {self.branch}. Move it away.")
         return None
 
+    def _discard_half_made(self) -> None:
+        """Git was killed before it had checked the files out, and may refuse to remove what it left."""
+        for lock in self.layout.common.glob("worktrees/*/locked"):
+            if not (admin := lock.parent).joinpath("index").exists() and self._is_named_by(admin):
+                with locks.holding(self.layout.git_lock):
+                    shutil.rmtree(self.path, ignore_errors=True)
+                    shutil.rmtree(admin)
+
+    def _is_named_by(self, admin: Path) -> bool:
+        try:
+            back = os.fsdecode((admin / "gitdir").read_bytes()).rstrip("\n")
+        except FileNotFoundError:
+            return False
+        return (admin / back).resolve() == (self.path / ".git").resolve()
+
     def _reconnect(self) -> None:
         """Mends the links between worktree and repository after either was moved."""
         if linked_git_dir(self.path) is None:
             return
         if self.exists:
-            pointer = self.admin("gitdir")
-            back = os.fsdecode(pointer.read_bytes()).rstrip("\n") if pointer.exists() else ""
-            if (pointer.parent / back).resolve() == (self.path / ".git").resolve():
+            if self._is_named_by(self.admin("")):
                 return
         elif self.admin("").exists():
             return  # of another repository
