@@ -31,6 +31,7 @@ SECTIONS = {
         running.sleepers,
         running.flood,
         scripts.classify,
+        scripts.importing,
     )
 }
 
@@ -74,6 +75,7 @@ def _show(paragraph):
 
 def _run(section, bench):
     _show(f"## {section.__doc__}")
+    os.sync()  # writing back the last section's files would slow this one's fsyncs
     began, checks = time.monotonic(), []
     for result in section(bench):
         if isinstance(result, Check):

@@ -63,7 +63,7 @@ TARGETED = {
     STATUS: _plain("exec status"),
 }
 OTHERS = {
-    "`exec run --help`": _plain("exec run --help"),
+    "`--help`": _plain("--help"),
     "`exec status --json` (every task)": _plain("exec status --json"),
     "`exec status --state deferred --json`": _plain("exec status --state deferred --json"),
     "`exec history`": _plain("exec history"),
@@ -77,6 +77,8 @@ OTHERS = {
     "`task show`": _plain("task show task-1"),
     "`agent list`": _plain("agent list"),
     "`routine list`": _plain("routine list"),
+    "`gc --dry-run`": _plain("gc --dry-run"),
+    "`report`": _plain("report -o ../report.html"),
     "`task add`": _add,
 }
 

@@ -73,30 +73,31 @@ def _library_append(repo):
     return partial(Project(repo).note, "task", "benchmark")
 
 
-def _worker(prepare, repo, appends, barrier):
+def _worker(prepare, repo, seconds, barrier, counts):
     append = prepare(repo)
     append()  # loads whatever is loaded on first use
     barrier.wait()
-    for _ in range(appends):
+    made, until = 0, time.monotonic() + seconds
+    while time.monotonic() < until:
         append()
-    barrier.wait()
+        made += 1
+    counts.put(made)
 
 
-def _seconds_per_append(prepare, repo, appends):
+def _seconds_per_append(prepare, repo, seconds):
     context = multiprocessing.get_context("spawn")
-    barrier = context.Barrier(PROCESSES + 1, timeout=120)
-    workers = [
-        context.Process(target=_worker, args=(prepare, repo, appends, barrier)) for _ in range(PROCESSES)
-    ]
+    barrier, counts = context.Barrier(PROCESSES + 1, timeout=120), context.Queue()
+    arguments = prepare, repo, seconds, barrier, counts
+    workers = [context.Process(target=_worker, args=arguments) for _ in range(PROCESSES)]
     for worker in workers:
         worker.start()
     barrier.wait()
-    began = time.perf_counter()
-    barrier.wait()
-    seconds = time.perf_counter() - began
+    began = time.monotonic()
+    made = sum(counts.get(timeout=120) for _ in workers)
+    elapsed = time.monotonic() - began
     for worker in workers:
         worker.join()
-    return Sample(seconds / (appends * PROCESSES))
+    return Sample(elapsed / made)
 
 
 def appends(bench):
@@ -105,10 +106,10 @@ def appends(bench):
     with Project(repo) as project:
         project.add("task", "Benchmark")
     samplers = {
-        prepare: partial(_seconds_per_append, prepare, repo, bench.pick(300, 50))
+        prepare: partial(_seconds_per_append, prepare, repo, bench.pick(1, 0.3))
         for prepare in (_bare_append, _library_append)
     }
-    bare, ours = (1 / sample.seconds for sample in interleave(samplers, bench.pick(3, 1)).values())
+    bare, ours = (1 / sample.seconds for sample in interleave(samplers, bench.pick(5, 1)).values())
     yield Check(
         f"`note` from {PROCESSES} processes",
         f"{ours / bare:.2f}x ({ours:,.0f} a second against {bare:,.0f})",

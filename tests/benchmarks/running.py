@@ -76,7 +76,7 @@ def overhead(bench):
     }
     if bench.peer:
         samplers[peer] = partial(_each, bench.peer.run_tasks, peer_tasks)
-    found = interleave(samplers, bench.pick(3, 1))
+    found = interleave(samplers, bench.pick(2, 1))
     yield table(["Work", "Per task"], [[name, cell(sample)] for name, sample in found.items()])
     yield at_most("A no-op task", found[alone], found[bare], 4, "the bare git commands")
     work = f"A no-op task, {_WAITING:,} others waiting"

@@ -7,8 +7,8 @@ from pathlib import Path
 from tests.benchmarks.tables import Check
 
 
-def _output_of(module):
-    command = [sys.executable, "-m", f"{__package__}.{module}"]
+def _output_of(module, *arguments):
+    command = [sys.executable, "-m", f"{__package__}.{module}", *arguments]
     done = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True)
     if done.stderr:
         raise RuntimeError(f"{module} failed:\n{done.stderr}")
@@ -20,3 +20,11 @@ def classify(_):
     output, met = _output_of("classify")
     yield output
     yield Check("Classifying a huge run", "see above", "under 0.2 s and 20 MiB more than a small one", met)
+
+
+def importing(bench):
+    """Importing a TypeScript SpecDojo project"""
+    output, met = _output_of("importing", *bench.pick((), ("2000", "100")))
+    yield output
+    if not bench.quick:
+        yield Check("`import` of 100,000 events", "see above", "under 15 s", met)
