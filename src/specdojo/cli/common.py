@@ -72,7 +72,7 @@ def parse_time(text: str, option: str) -> datetime:
 @contextmanager
 def progress_bar(description: str) -> Iterator[Progress]:
     """A bar on a terminal's stderr, which appears once there is progress to show."""
-    bar = click.progressbar(length=1000, label=description, file=sys.stderr)
+    bar = click.progressbar(length=1000, label=description, file=sys.stderr, show_eta=False)
     shown = False
 
     def advance(done: int, total: int) -> None:
