@@ -147,8 +147,10 @@ def _specs(
         # An empty list would let every agent take the task.
         nobody = bool(members.agents) and not (human or agents)
         if history.state not in (State.DONE, State.CANCELLED):
-            unsuited += [task] * nobody
-            unplanned += [task] * (not (plan or human or nobody))
+            if nobody:
+                unsuited.append(task)
+            elif not (plan or human):
+                unplanned.append(task)
         specs[task] = TaskSpec(
             prompt=plan or outline(task, planned.entry),
             title=str(planned.entry.name).strip() or task,
