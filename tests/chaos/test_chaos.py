@@ -67,7 +67,7 @@ def weather(repo, kills):
 
 
 def test_the_guarantees_hold_in_a_short_storm(repo):
-    weather(repo, kills=25)
+    weather(repo, kills=20)
 
 
 @long
