@@ -45,6 +45,10 @@ class Layout(Struct, frozen=True):
         return self.state / "git.lock"
 
     @property
+    def notify_log(self) -> Path:
+        return self.state / "notify.log"
+
+    @property
     def ticked(self) -> Path:
         """Touched by every `routine run --due`."""
         return self.state / "ticked"

@@ -10,12 +10,12 @@ from specdojo import InputError, LogError, RefusedError
 from specdojo.store.log import Log
 from tests.importer.source import PATHS, limit, member, task
 
-# Kills the import just before it renames something to the given name.
+# Kills the import just before the given operation on the given file.
 _CRASH = """
 import os, signal, sys
 from specdojo.cli import main
 def hook(event, args):
-    if event == "os.rename" and os.path.basename(args[1]) == sys.argv[1]:
+    if event == sys.argv[1] and any(str(arg).endswith(sys.argv[2]) for arg in args):
         os.kill(os.getpid(), signal.SIGKILL)
 sys.addaudithook(hook)
 main(["import"])
@@ -75,13 +75,18 @@ def test_imports_that_start_together_import_once(repo, source):
     assert repo.types("one") == ["added", "claimed", "blocked"]
 
 
-@pytest.mark.parametrize(("step", "tasks"), [("events.jsonl", {"mine"}), ("config.toml", {"mine", "one"})])
+@pytest.mark.parametrize(
+    ("step", "tasks"), [("open events.batch", {"mine"}), ("os.rename config.toml", {"mine", "one"})]
+)
 def test_a_repeat_finishes_an_import_that_was_killed(repo, source, step, tasks):
     source.config.write_text("parallel = 3\n")
     repo.add("mine")
     source.defer()
     source.worktree()
-    assert subprocess.run([sys.executable, "-c", _CRASH, step], cwd=repo.path).returncode == -signal.SIGKILL
+    assert (
+        subprocess.run([sys.executable, "-c", _CRASH, *step.split()], cwd=repo.path).returncode
+        == -signal.SIGKILL
+    )
     assert set(repo.states()) == tasks
 
     source.config.write_text("parallel = 4\n")
@@ -93,14 +98,13 @@ def test_a_repeat_finishes_an_import_that_was_killed(repo, source, step, tasks):
 
 
 def test_a_full_disk_leaves_nothing_behind(repo, source, monkeypatch):
-    def write_half(log, lines):
-        log.path.write_bytes(lines[0])
+    def full(log, lines):
         raise OSError(28, "No space left on device")
 
     source.defer()
     source.worktree()
     before = source.snapshot()
-    monkeypatch.setattr(Log, "append", write_half)
+    monkeypatch.setattr(Log, "append", full)
     with pytest.raises(LogError, match="No space left"):
         source.bring()
     assert source.snapshot() == before

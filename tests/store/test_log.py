@@ -3,6 +3,9 @@
 import json
 import os
 import resource
+import signal
+import subprocess
+import sys
 from datetime import datetime
 
 import pytest
@@ -129,3 +132,20 @@ def test_an_everyday_command_does_not_read_the_rest_of_the_log(story):
         assert [event.type for event in project.history("two")] == ["added", "claimed"]
         with pytest.raises(LogError, match="line 2"):
             project.rebuild(check=True)
+
+
+def test_a_load_that_is_killed_in_mid_write_loads_nothing(story):
+    tasks = "".join(f'[[task]]\nid = "t{number}"\nprompt = "{"x" * 10_000}"\n' for number in range(100))
+    (story.top / "tasks.toml").write_text(tasks)
+    program = """
+import resource, signal, specdojo
+signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
+resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+resource.setrlimit(resource.RLIMIT_FSIZE, (500_000, 500_000))
+specdojo.Project().load("../tasks.toml")
+"""
+    assert subprocess.run([sys.executable, "-c", program], cwd=story.path).returncode == -signal.SIGXFSZ
+    assert story.log.stat().st_size == 500_000
+    story.project.claim("two")
+    story.project.rebuild()
+    assert story.states() == {"one": "done", "two": "doing"}

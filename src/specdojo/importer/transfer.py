@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Callable
 from datetime import datetime
 from pathlib import Path
-from typing import override
 
 from msgspec import Struct
 
@@ -19,14 +18,13 @@ from specdojo.core.phrases import listing
 from specdojo.core.roster import Roster
 from specdojo.core.state import Board
 from specdojo.core.values import State
-from specdojo.errors import InputError, LogError, RefusedError
+from specdojo.errors import InputError, LogError, RefusedError, SpecdojoError
 from specdojo.importer.configuration import draft_config
 from specdojo.importer.conversion import Conversion, convert
 from specdojo.importer.source import Source, find_source
 from specdojo.importer.worktrees import change_branches, missing_branches
 from specdojo.project import Project
-from specdojo.store.log import Log, sync, sync_folder
-from specdojo.store.store import Store
+from specdojo.store.log import sync, sync_folder
 from specdojo.workspace import Workspace
 
 
@@ -134,19 +132,15 @@ class _Transfer:
         if dry_run:
             self._workspace.store.read(lambda board: self._events(board, draft.config))
             return
-        store = Store(self._workspace.layout.state, self._workspace.warn)
-        store.log = log = _WholeLog(store.log.path)
         change_branches(self._git, "create", branches)
         try:
             self._write_draft(draft.content)
-            store.append(lambda board: self._events(board, draft.config))
-        finally:
-            store.close()
-            if log.grown:
-                self._install()
-            else:
-                self._draft.unlink(missing_ok=True)
-                change_branches(self._git, "delete", branches)
+            self._workspace.store.append(lambda board: self._events(board, draft.config))
+        except SpecdojoError:
+            self._draft.unlink(missing_ok=True)
+            change_branches(self._git, "delete", branches)
+            raise
+        self._install()
 
     def finish(self, *, dry_run: bool) -> None:
         # Drafted anew, since a person may have edited the configuration after the crash.
@@ -190,26 +184,6 @@ class _Transfer:
     def _install(self) -> None:
         self._draft.replace(self._config)
         sync_folder(self._config.parent)
-
-
-class _WholeLog(Log):
-    """Appends to a copy that then takes the log's place. A kill in a long write would leave half a history."""
-
-    grown = False
-
-    @override
-    def append(self, lines: list[bytes]) -> None:
-        copy = Log(self.path.with_suffix(".importing"))
-        try:
-            copy.path.unlink(missing_ok=True)
-            if self.path.exists():
-                shutil.copy(self.path, copy.path)
-            copy.append(lines)
-            copy.path.replace(self.path)
-            self.grown = True
-        finally:
-            copy.path.unlink(missing_ok=True)
-        sync_folder(self.path.parent)
 
 
 def _news(conversion: Conversion, history: list[e.Event]) -> list[str]:

@@ -37,7 +37,7 @@ class Runner:
         self._report = Report()
         self._error: BaseException | None = None
         self._signal: signal.Signals | None = None
-        self._notifier = Notifier(workspace.layout.root, workspace.layout.state / "notify.log")
+        self._notifier = Notifier(workspace.layout.root, workspace.layout.notify_log)
 
         git, base = workspace.git().with_identity(), workspace.base()
         if not git.tip(base):
@@ -197,8 +197,12 @@ class Runner:
                 signal.signal(number, handler)
 
     def _notify_if_finished(self) -> None:
+        """The queue is finished when all that is left needs a person."""
+
         def totals(board: Projection) -> dict[str, object] | None:
-            if board.running() or board.count(State.DEFERRED) or board.crews():
+            everything = Plan(resume=True, start=True)
+            roster = self._shift.roster(board)
+            if outlook(roster, everything, board.in_state(State.DEFERRED), board.crews()).pending:
                 return None
             return {
                 "type": "queue_finished",

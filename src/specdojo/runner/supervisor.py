@@ -62,9 +62,8 @@ class Supervisor:
                 return self._end(lambda end, roster: end.postponed(roster.config, reason))
             except LogError, SupersededError:
                 raise
-            except (
-                Exception
-            ) as error:  # even a bug blocks just this task, instead of failing every later tick
+            except Exception as error:
+                # Even a bug blocks just this task, instead of failing every later tick.
                 reason = self._reason(error if isinstance(error, SpecdojoError | OSError) else repr(error))
                 return self._end(lambda end, _: end.failed(reason))
         except SupersededError:

@@ -3,6 +3,7 @@
 import fcntl
 import os
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -66,6 +67,7 @@ def sync_folder(folder: Path) -> None:
 class Log:
     def __init__(self, path: Path) -> None:
         self.path = path
+        self._batch = path.with_suffix(".batch")
 
     def _identity(self) -> tuple[int, int, int]:
         try:
@@ -98,23 +100,32 @@ class Log:
             return os.pread(file.fileno(), position - start, start)
 
     def mend_tail(self) -> Path | None:
-        """Makes the log end in a whole line. Returns where a torn one was set aside."""
-        size = self.size()
-        if not size or self._before(size).endswith(b"\n"):
+        """Undoes an append that a crash cut short. Returns where its remains were set aside."""
+        size = whole = self.size()
+        if self._batch.exists():
+            with suppress(ValueError):  # if the record itself is torn, the batch was never begun
+                start, end = msgspec.json.decode(self._batch.read_bytes(), type=tuple[int, int])
+                whole = start if start < size < end else size
+        if size and whole == size and not self._before(size).endswith(b"\n"):
+            whole = self._end_of_whole_lines()
+        if whole >= size:
             return None
+        aside = self.path.with_name("events.torn")
+        with self._mapped() as content, aside.open("ab") as torn:
+            torn.write(content[whole:] + b"\n")
+        os.truncate(self.path, whole)
+        return aside
+
+    def _end_of_whole_lines(self) -> int:
+        """A last line that lacks only its newline is given one."""
         with self._mapped() as content:
             start = content.rfind(b"\n") + 1
-            fragment = content[start:]
-        try:
-            msgspec.json.decode(fragment, type=dict)
-        except ValueError:
-            aside = self.path.with_name("events.torn")
-            with aside.open("ab") as torn:
-                torn.write(fragment + b"\n")
-            os.truncate(self.path, start)
-            return aside
+            try:
+                msgspec.json.decode(content[start:], type=dict)
+            except ValueError:
+                return start
         self.append([b"\n"])
-        return None
+        return self.size()
 
     def read(self, after: Stamp) -> Iterator[tuple[int, Event]]:
         """The events after a position, each with its offset."""
@@ -164,19 +175,38 @@ class Log:
 
     def append(self, lines: list[bytes]) -> None:
         """Writes the lines to disk, or none of them."""
+        rest = memoryview(b"".join(lines))
         with self.path.open("ab", buffering=0) as file:
             start = file.tell()
+            self._announce((start, start + len(rest)) if len(lines) > 1 else None)
             try:
-                rest = memoryview(b"".join(lines))
                 while rest:
                     rest = rest[file.write(rest) :]
                 sync(file.fileno())
             except BaseException:
                 file.truncate(start)
                 raise
+        if len(lines) > 1:
+            self._batch.unlink()
         if not start:
-            sync_folder(self.path.parent)
             sync_folder(self.path.parent.parent)
+
+    def replace_with(self, other: Path) -> None:
+        self._announce(None)
+        other.replace(self.path)
+        sync_folder(self.path.parent)
+
+    def _announce(self, batch: tuple[int, int] | None) -> None:
+        """Records where a batch of lines will go, so that `mend_tail` can tell half of one from a whole."""
+        if batch:
+            with self._batch.open("wb", buffering=0) as record:
+                record.write(msgspec.json.encode(batch))
+                sync(record.fileno())
+        elif self._batch.exists():
+            self._batch.unlink()  # of a batch that failed, whose place this line takes
+        else:
+            return
+        sync_folder(self.path.parent)
 
     def check_format(self, event: Opened) -> None:
         if event.format > FORMAT:

@@ -14,7 +14,7 @@ from specdojo.core.machine import replay_step
 from specdojo.core.state import Task
 from specdojo.core.values import Stage, TaskSpec
 from specdojo.errors import RefusedError
-from specdojo.store.log import Log, decoder, encode, sync, sync_folder
+from specdojo.store.log import Log, decoder, encode, sync
 
 _STAND_IN = "stands in for an event that was lost from the log"
 
@@ -42,8 +42,7 @@ def repair_log(log: Log) -> tuple[list[str], Path | None]:
         shutil.copy2(log.path, original)
         with original.open("rb") as file:
             sync(file.fileno())
-        draft.replace(log.path)
-        sync_folder(log.path.parent)
+        log.replace_with(draft)
         return repairs, original
     finally:
         draft.unlink(missing_ok=True)

@@ -198,5 +198,5 @@ class Store:
     def _mend_tail(self) -> None:
         if aside := self.log.mend_tail():
             self._warn(
-                f"The log's last line was torn, as by a crash in mid-write. It was set aside in {aside}."
+                f"The log's end was torn, as by a crash in mid-write. That part was set aside in {aside}."
             )

@@ -161,7 +161,7 @@ class _Checkup:
     def notify(self) -> Verdicts:
         if not self._config.notify:
             return
-        if failure := last_failure(self._layout.state / "notify.log"):
+        if failure := last_failure(self._layout.notify_log):
             yield "warning", f"The hook failed when it last ran. Correct `notify`.\n{failure}"
         else:
             yield "ok", "no failure is recorded"
