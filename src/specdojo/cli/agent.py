@@ -5,7 +5,7 @@ import click
 from specdojo import clock
 from specdojo.cli.common import json_option, open_project, print_json, say
 from specdojo.core.phrases import relative, when
-from specdojo.views.text import one_line
+from specdojo.core.text import one_line
 
 
 @click.group()

@@ -5,7 +5,7 @@ import click
 from specdojo import upkeep
 from specdojo.cli.common import json_option, open_project, print_json, progress_bar
 from specdojo.core.phrases import count
-from specdojo.views.text import printable
+from specdojo.core.text import printable
 
 _COLOURS = {"ok": "green", "warning": "yellow", "problem": "red"}
 _MARGIN = " " * 20

@@ -50,7 +50,7 @@ class MainGroup(LazyGroup):
         except BrokenPipeError:
             raise  # click ends quietly
         except (SpecdojoError, OSError) as error:
-            from specdojo.views.text import printable
+            from specdojo.core.text import printable
 
             raise click.ClickException(printable(str(error))) from None
         except KeyboardInterrupt:

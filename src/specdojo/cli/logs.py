@@ -11,9 +11,9 @@ from specdojo import clock
 from specdojo.cli.common import json_option, open_project, task_argument, warn
 from specdojo.core.events import TaskEvent
 from specdojo.core.phrases import count
+from specdojo.core.text import one_line, printable
 from specdojo.errors import InputError, RefusedError
 from specdojo.views.story import entry
-from specdojo.views.text import one_line, printable
 from specdojo.views.transcript import PARTS, Block, Part, Passage, Run, Transcript, in_lines, runs_of
 
 

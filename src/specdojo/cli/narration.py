@@ -12,9 +12,9 @@ from specdojo.cli.common import open_project, print_json, say, warn
 from specdojo.core.events import Event, Started, TaskEvent
 from specdojo.core.outlook import Outlook
 from specdojo.core.phrases import count, listing, when
+from specdojo.core.text import one_line
 from specdojo.project import Project
 from specdojo.runner.report import Listener, Report
-from specdojo.views.text import one_line
 
 _ERASE_LINE = "\r\x1b[K"
 

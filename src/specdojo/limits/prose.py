@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from specdojo.limits.openings import opens_like_an_error, undecorated
-from specdojo.limits.text import printable
+from specdojo.limits.text import visible
 
 _LAST_LINES = 200
 _LONGEST_LINE = 16_000
@@ -87,8 +87,8 @@ def messages(output: str) -> list[Message]:
 
 def _last_lines(output: str) -> list[str]:
     lines = output.rstrip().rsplit("\n", _LAST_LINES)[-_LAST_LINES:]
-    # A spinner redraws its line after a carriage return.
-    shown = (printable(line[:_LONGEST_LINE]).rstrip().rpartition("\r")[2] for line in lines)
+    # A spinner redraws its line after a carriage return, which `visible` makes a newline.
+    shown = (visible(line[:_LONGEST_LINE]).rstrip().rpartition("\n")[2] for line in lines)
     return [line for line in shown if line]
 
 

@@ -9,9 +9,10 @@ from msgspec.structs import replace
 
 from specdojo.core.kinds import Kind, ResumeSource
 from specdojo.core.outcome import Outcome
+from specdojo.core.text import one_line
 from specdojo.errors import InputError
 from specdojo.limits.resets import Reset, stated_reset
-from specdojo.limits.text import one_line, plain
+from specdojo.limits.text import plain
 from specdojo.limits.wording import Meaning, Wording, http_status, meanings, names_a_model
 
 # Five hours, and some slack for providers that round the reset up.

@@ -8,8 +8,8 @@ from msgspec.structs import replace
 
 from specdojo.core.kinds import ResumeSource
 from specdojo.core.outcome import Outcome, Window
+from specdojo.core.text import one_line
 from specdojo.limits.prose import messages
-from specdojo.limits.text import one_line
 from specdojo.limits.verdict import FinalError
 from specdojo.providers.output import Event, Run, Stream, events_in, text_at
 

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from specdojo.core.kinds import Kind
 from specdojo.core.outcome import Outcome, Window
 from specdojo.limits.prose import Message
-from specdojo.limits.text import printable
+from specdojo.limits.text import visible
 from specdojo.limits.times import from_epoch
 from specdojo.limits.verdict import LONGEST_SESSION, FinalError
 from specdojo.providers.base import Provider, last_words, likeliest, resetting_at, unless_given
@@ -136,7 +136,7 @@ def _is_transcript(stderr: Stream) -> bool:
     head = stderr.head[: _SHORTEST_TRANSCRIPT + 1]
     if len(stderr.tail) > _SHORTEST_TRANSCRIPT or stderr.head != stderr.tail:
         return True
-    return not {"user", "codex", "exec", "thinking"}.isdisjoint(printable(head).splitlines())
+    return not {"user", "codex", "exec", "thinking"}.isdisjoint(visible(head).splitlines())
 
 
 def _windows(limits: object) -> list[_RolloutWindow]:

@@ -12,8 +12,8 @@ from msgspec.structs import replace
 from specdojo import providers
 from specdojo.core.kinds import Kind
 from specdojo.core.outcome import Outcome
+from specdojo.core.text import one_line
 from specdojo.errors import InputError
-from specdojo.limits.text import one_line
 from specdojo.limits.verdict import judge, judge_by_patterns
 from specdojo.providers.base import Provider
 from specdojo.providers.output import Run, Stream

@@ -10,10 +10,10 @@ from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
+from specdojo.core.text import printable
 from specdojo.errors import SpecdojoError
 from specdojo.views import terminal
 from specdojo.views.items import Overview, Section
-from specdojo.views.text import printable
 
 _REFRESH_SECONDS = 1
 

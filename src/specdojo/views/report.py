@@ -10,11 +10,11 @@ from markupsafe import Markup
 
 from specdojo.core import phrases
 from specdojo.core.events import Event
+from specdojo.core.text import printable
 from specdojo.store.projection import Projection
 from specdojo.views import story
 from specdojo.views.charts import Chart, charts_of
 from specdojo.views.overview import overview
-from specdojo.views.text import printable
 from specdojo.views.timeline import Period, lanes_of
 from specdojo.workspace import Workspace, require
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from click import style, unstyle
 from rich.cells import cell_len, chop_cells, set_cell_size
 
+from specdojo.core.text import one_line, printable
 from specdojo.views.items import Item, Overview, Section
-from specdojo.views.text import one_line, printable
 
 _COLOURS = {"blocked": "red", "doing": "cyan", "deferred": "yellow", "held": "yellow", "done": "green"}
 _INDENT = " " * len("  cancelled ")
