@@ -11,6 +11,7 @@ from specdojo.errors import GitError, InputError, LogError, RefusedError, Specdo
 if TYPE_CHECKING:
     from specdojo.core.events import Event
     from specdojo.core.outcome import Outcome
+    from specdojo.core.outlook import Outlook
     from specdojo.core.status import AgentStatus, TaskStatus
     from specdojo.project import Project
     from specdojo.providers.reading import classify
@@ -24,6 +25,7 @@ __all__ = [
     "Kind",
     "LogError",
     "Outcome",
+    "Outlook",
     "Project",
     "RefusedError",
     "Report",
@@ -40,6 +42,7 @@ _HOMES = {
     "AgentStatus": "core.status",
     "Event": "core.events",
     "Outcome": "core.outcome",
+    "Outlook": "core.outlook",
     "Project": "project",
     "Report": "runner.report",
     "TaskStatus": "core.status",

@@ -67,6 +67,14 @@ class Layout(Struct, frozen=True):
         return self.worktrees / slug_of(task_id)
 
 
+def write_whole(file: Path, content: bytes) -> None:
+    """Nobody, and no crash, finds the file half written."""
+    draft = file.with_name(f"{file.name}.new")
+    draft.write_bytes(content)
+    draft.chmod(0o644)  # launchd refuses a file that others can write
+    draft.replace(file)
+
+
 def linked_git_dir(checkout: Path) -> Path | None:
     """The folder that a checkout's `.git` file points to."""
     try:

@@ -160,12 +160,7 @@ class Project:
 
     def history(self, task: str | None = None, *, last: int | None = None) -> list[e.Event]:
         """The events of one task or of the whole project, oldest first: all, or only the `last` ones."""
-        log = self._store.log
-        if task is None:
-            return self._store.read(lambda _: log.last(last))
-        return self._store.read(
-            lambda board: log.read_at(board.offsets(require(board, task))[-(last or 0) :])
-        )
+        return self._store.events(last) if task is None else self.workspace.history(task, last)
 
     def agents(self) -> list[AgentStatus]:
         names = self.workspace.config.agents
@@ -284,7 +279,14 @@ class Project:
 
         def decide(board: Projection, found: Task, _: datetime) -> list[e.Event]:
             verbs.check_holder(found, by)
-            return verbs.block(self.workspace.roster(board), found, _who(by), msg, limit, at, agent)
+            conversation = None
+            if found.run:
+                from specdojo.runner.agent import conversation_so_far
+
+                conversation = conversation_so_far(self.workspace.layout, found)
+            return verbs.block(
+                self.workspace.roster(board), found, _who(by), msg, limit, at, agent, conversation
+            )
 
         return self._take_away(task, decide)
 
@@ -354,14 +356,11 @@ class Project:
 
         with locks.holding(layout.git_lock):  # so that the work has either landed, or never will
             event = self._act(task, noting_the_run)
-        for run_folder in taken:
-            from specdojo.runner.job import Job
+        if taken:
+            from specdojo.runner.job import stop_all
 
-            for job in Job.all_in(run_folder):
-                if not job.stop():
-                    self.workspace.warn(
-                        f"A process could not be stopped. End whatever has {job.stdout} open."
-                    )
+            if problem := stop_all(taken[0]):
+                self.workspace.warn(problem)
         return event
 
     # Upkeep
@@ -391,6 +390,8 @@ def _names(names: Sequence[str]) -> tuple[str, ...]:
 def _instant(moment: datetime) -> datetime:
     if not isinstance(moment, datetime) or moment.utcoffset() is None:
         raise InputError(f"{moment!r} is not a datetime with a time zone.")
+    if not 1970 <= moment.year < 9000:
+        raise InputError(f"The year {moment.year} is too far off. Give a real time, or none.")
     return clock.exact(moment)
 
 

@@ -1,11 +1,12 @@
 """An open project: its places, its store and its configuration."""
 
 from collections.abc import Callable
+from shlex import quote
 from typing import TYPE_CHECKING
 
 from specdojo import clock
 from specdojo.core.config import Config
-from specdojo.core.events import Based
+from specdojo.core.events import Based, Event
 from specdojo.core.names import did_you_mean
 from specdojo.core.roster import Roster
 from specdojo.core.state import Task
@@ -34,11 +35,11 @@ class Workspace:
 
     @property
     def config(self) -> Config:
-        """The configuration as it is on disk now."""
+        """The configuration as it is on disk now, or as it last was: a stash must not turn `verify` off."""
         try:
             status = self.layout.config.stat()
         except FileNotFoundError:
-            return Config()
+            return self._config[1]
         version = status.st_ino, status.st_size, status.st_ctime_ns
         if version != self._config[0]:
             self._config = version, read_config(self.layout.config)
@@ -46,6 +47,13 @@ class Workspace:
 
     def roster(self, board: Projection) -> Roster:
         return Roster(self.config, board, clock.now())
+
+    @property
+    def is_configured(self) -> bool:
+        return self._config[0] is not None or self.layout.config.exists()
+
+    def history(self, task_id: str, last: int | None = None) -> list[Event]:
+        return self.store.events_of(lambda board: require(board, task_id), last)
 
     def git(self) -> Git:
         from specdojo.git.command import Git
@@ -65,6 +73,19 @@ class Workspace:
             )
             return self.base()
         return base
+
+    def existing_base(self) -> str:
+        if problem := self.base_problem(base := self.base()):
+            raise GitError(problem)
+        return base
+
+    def base_problem(self, base: str) -> str | None:
+        if (git := self.git()).tip(base):
+            return None
+        if git.current_branch() == base:
+            return f"The branch {base} has no commit yet for tasks to start from. Make one."
+        remedy = f"Run `git branch {quote(base)}`, or correct `base` in {self.layout.config}."
+        return f"There is no base branch {base}. {remedy}"
 
     def worktree(self, task: Task, git: Git | None = None, base: str | None = None) -> Worktree:
         from specdojo.git.worktree import Worktree

@@ -70,8 +70,9 @@ class Writer:
                 fields, place = self.start(e.Resumed, task, agent, attempts)
                 resumed = True
             elif luck < 0.75:
+                limit = Limit(kind=Kind.SESSION_LIMIT, message=BANNER, actor=agent)
                 agent = "codex" if agent == "claude" else "claude"
-                more = {"previous_run": fields["run"], "reason": BANNER, "kind": Kind.SESSION_LIMIT}
+                more = {"previous_run": fields["run"], "limit": limit}
                 fields, place = self.start(e.Switched, task, agent, attempts, **more)
             elif luck < 0.9:
                 more = {"previous_run": fields["run"], "reason": "verify failed: `pytest -q` exited 1"}

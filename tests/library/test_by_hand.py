@@ -26,7 +26,7 @@ def test_a_task_claimed_by_hand_stays_with_its_holder(repo):
     repo.project.claim("one", by="worker")
     assert not repo.project.cycle().events
     for attempt in (repo.project.claim, repo.project.complete, repo.project.block):
-        with pytest.raises(RefusedError, match="held by worker"):
+        with pytest.raises(RefusedError, match="claimed by worker"):
             attempt("one", by="other")
     repo.project.complete("one", by="worker")
     assert repo.states() == {"one": "done"}
@@ -97,6 +97,7 @@ def test_a_limit_recorded_for_an_agent_holds_its_account(repo):
     [
         {"kind": "sleepy"},
         {"kind": "success"},
+        {"kind": "oom", "resume_at": PAST.replace(year=9999)},
         {"resume_at": PAST},
         {"kind": "oom", "resume_at": PAST.replace(tzinfo=None)},
     ],

@@ -79,6 +79,13 @@ def test_an_abort_for_lack_of_memory_is_found_above_any_dump():
         f"{BANNER}\nSwitched accounts and finished, but two tests fail.",
         "429 Too Many Requests. Retrying in 5s",
         "500 files checked",
+        "fatal: unable to access 'https://example.invalid/': Connection timed out",
+        "Error: Request too large for gpt-5 on tokens per min (TPM): Limit 30000, Requested 45000.",
+        "error: call of overloaded 'foo(int)' is ambiguous",
+        "error: no overloaded function matches",
+        "Error: test 'returns 429 Too Many Requests' failed",
+        "Error: the session limit must be an integer",
+        "expected: 429 Too Many Requests",
     ],
 )
 def test_a_custom_agents_failing_work_is_no_limit(output):
@@ -92,6 +99,10 @@ def test_a_custom_agents_failing_work_is_no_limit(output):
         "Let me run the tests:\nAPI Error: 429 Try again in 2m.",
         "429 Too Many Requests; retry-after: 120\nagent exited with status 1",
         "Traceback (most recent call last):\n  x\nopenai.RateLimitError: Error code: 429 - Try again in 2m.",
+        "agent: 429 Too Many Requests; retry-after: 120",
+        "2027-01-05 09:00:00 ERROR 429 Too Many Requests; retry-after: 120",
+        "429 Too Many Requests; retry-after: 120\nError: agent failed",
+        "curl: (22) The requested URL returned error: 429 Too Many Requests\nRetry-After: 120",
         "working...\r\x1b[2K[agent] 429 Too Many Requests; retry-after: 120",
     ],
 )

@@ -191,3 +191,75 @@ def test_a_hold_that_ended_long_ago_is_nothing_to_defer_on(repo):
         repo.project.cycle()
     assert repo.types("slow") == ["added", "claimed", "switched", "blocked"]
     assert repo.states()["slow"] == "blocked"
+
+
+def test_unblock_leaves_a_hold_of_another_kind_in_force(repo):
+    repo.agent()
+    repo.add("brief", "weekly")
+    for task, kind, days in (("brief", "rate_limit", 1), ("weekly", "quota_exhausted", 6)):
+        repo.project.claim(task)
+        repo.project.block(task, kind=kind, resume_at=datetime.now(UTC) + timedelta(days=days), agent="a")
+    repo.project.unblock("brief")
+    assert not repo.project.cycle().events
+
+
+def test_the_first_quota_to_reset_can_be_scheduled_whatever_was_done_before(repo):
+    for name, day in (("a", 4), ("b", 6)):
+        repo.agent(name, f'fail "You\'ve hit your weekly limit · resets Jun {day}, 2pm (UTC)"')
+    repo.add("one")
+    with freeze_time(NOON):
+        repo.project.run()
+        repo.project.unblock("one", at=NOON + timedelta(hours=1))
+        assert repo.project.agents()[0].hold.ends_at == NOON + timedelta(hours=1)
+        repo.project.block("one")
+        repo.project.unblock("one", at="reset")
+        reset = datetime(2030, 6, 4, 14, 1, tzinfo=UTC)
+        assert repo.project.task("one").due_at == repo.project.agents()[0].hold.ends_at == reset
+
+
+def test_a_fallback_that_is_not_logged_in_does_not_cost_the_resume(repo):
+    repo.agent("a", "limit 3600")
+    repo.agent("b", 'fail "Not logged in · Please run /login"')
+    repo.add("one")
+    repo.project.cycle()
+    task = repo.project.task("one")
+    assert (task.state, task.actor, task.kind) == ("deferred", "a", "rate_limit")
+    assert "b could not take over: Not logged in" in repo.cli("exec", "history", "one")
+
+
+def test_an_agent_that_is_disabled_in_mid_run_is_no_fallback(repo):
+    repo.agent("a", "hang; limit 3600")
+    repo.agent("b")
+    repo.add("one")
+    runner = repo.start("exec", "run", "--auto")
+    repo.hanging_agent()
+    repo.agent("b", enabled=False)
+    repo.let_go()
+    runner.wait()
+    assert repo.launches() == [("a", "one")]
+
+
+def test_a_limit_counts_even_if_the_agent_then_ends_as_if_by_a_signal(repo):
+    result = {"type": "result", "is_error": True, "result": "You've hit your 5-hour limit · resets 2pm (UTC)"}
+    (repo.top / "result").write_text(json.dumps(result) + "\n")
+    repo.agent("a", 'cat "$TOP/result"; exit 143', provider="claude")
+    repo.add("one")
+    with freeze_time(NOON):
+        repo.project.cycle()
+    assert (repo.project.task("one").kind, len(repo.launches())) == ("session_limit", 1)
+
+
+def test_a_delay_of_zero_that_recurs_backs_off(repo):
+    repo.agent("a", "limit 0")
+    repo.add("one")
+    with freeze_time(NOON + timedelta(seconds=0.5)) as time:
+        repo.project.cycle()
+        time.tick(1)
+        repo.project.cycle()
+    assert repo.project.task("one").due_at == NOON + timedelta(seconds=32)
+
+
+def test_waiting_for_a_task_for_a_person_is_refused(repo):
+    repo.agent()
+    repo.add("review", human=True)
+    assert "waits for a person" in repo.cli("exec", "run", "--task", "review", "--wait", code=1)

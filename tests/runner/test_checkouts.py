@@ -232,3 +232,31 @@ def test_no_environment_value_reaches_the_log(repo, monkeypatch):
     assert repo.project.task("one").reason == "bad keys $SOME_API_KEY and $MINE, PLAIN=$PLAIN"
     assert b"from-the" not in repo.log.read_bytes()
     assert repo.state.stat().st_mode & 0o077 == 0
+
+
+def test_a_file_that_a_person_has_deleted_is_not_brought_back(repo):
+    repo.agent(script="echo agent > README.md")
+    repo.add("one")
+    (repo.path / "README.md").unlink()
+    repo.project.run()
+    assert (repo.states(), (repo.path / "README.md").exists()) == ({"one": "deferred"}, False)
+
+
+def test_a_configuration_that_is_stashed_in_mid_run_still_applies(repo):
+    repo.configure(verify="false", repair_rounds=0)
+    repo.agent(script=f'{WRITE}; git -C "$TOP/repo" stash -qu')
+    repo.add("one", "two")
+    repo.project.cycle()
+    assert repo.states() == {"one": "blocked", "two": "blocked"}
+
+
+def test_a_base_that_is_changed_in_mid_run_applies_to_later_tasks(repo):
+    repo.git("branch", "review")
+    repo.agent(script=f"hang; {WRITE}")
+    repo.add("one", "two")
+    runner = repo.start("exec", "cycle")
+    repo.hanging_agent()
+    repo.configure(base="review")
+    repo.let_go()
+    runner.wait()
+    assert repo.git("ls-tree", "--name-only", "review").split() == ["README.md", "two.txt"]

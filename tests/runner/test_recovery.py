@@ -178,7 +178,6 @@ def test_background_processes_neither_hang_nor_strand_a_task(repo, tmp_path):
     repo.agent(script=f"first && {{ {script}; past_limit; }}; {WRITE}")
     repo.add("one")
     repo.project.cycle()
-    os.kill(int((tmp_path / "daemon").read_text()), signal.SIGKILL)
     assert repo.states() == {"one": "done"}
     assert gone(int((tmp_path / "child").read_text()))
 
@@ -259,3 +258,51 @@ def test_an_unforeseen_error_blocks_one_task_and_no_other(repo):
     repo.add("plain")
     repo.project.cycle()
     assert repo.states() == {"odd": "blocked", "plain": "done"}
+
+
+def test_a_hooks_daemon_does_not_keep_a_dead_runners_task(repo):
+    hook = repo.path / ".git" / "hooks" / "post-checkout"
+    hook.write_text('#!/bin/sh\nsleep 60 &\necho $! > "$HOME/daemon"\n')
+    hook.chmod(0o755)
+    repo.agent(script=f"hang; {WRITE}")
+    repo.add("one")
+    finish(repo, orphan(repo))
+    repo.project.cycle()
+    os.kill(int((repo.top / "home" / "daemon").read_text()), signal.SIGKILL)
+    assert repo.states() == {"one": "done"}
+
+
+def test_a_persons_fix_after_a_crash_in_verify_is_work_and_no_byproduct(repo):
+    repo.configure(verify=f"touch litter; test -e fix || {{ {HANG}; }}")
+    repo.agent()
+    repo.add("one")
+    orphan(repo)
+    repo.project.block("one")
+    fix, stopped = repo.worktree("one") / "fix", next(repo.state.rglob("verify.stopped"))
+    wait_until(lambda: fix.write_text("x") and fix.stat().st_ctime_ns > stopped.stat().st_mtime_ns)
+    repo.project.unblock("one")
+    repo.project.resume_due()
+    assert repo.git("ls-tree", "--name-only", "main").split() == ["README.md", "fix", "one.txt"]
+
+
+def test_a_tool_that_an_earlier_agent_detached_is_ended_before_the_next_agent_starts(repo):
+    program = (
+        "import os, time; os.setsid(); os.closerange(2, 99); print(os.getpid(), flush=True); time.sleep(60)"
+    )
+    detach = f'{sys.executable} -c \'{program}\' > "$TOP/tool" & until [ -s "$TOP/tool" ]; do :; done'
+    repo.agent("a", f"{detach}; limit 3600")
+    repo.agent("b")
+    repo.add("one")
+    repo.project.run()
+    assert wait_until(lambda: gone(int((repo.top / "tool").read_text())), seconds=5)
+
+
+def test_a_task_that_was_blocked_in_mid_run_resumes_its_conversation(repo):
+    repo.agent(script=f'echo "$@" >> "$TOP/argv"; first && hang; {WRITE}', provider="claude")
+    repo.add("one")
+    orphan(repo)
+    repo.project.block("one")
+    repo.project.unblock("one")
+    repo.project.resume_due()
+    begun, resumed = (line.split() for line in (repo.top / "argv").read_text().splitlines())
+    assert resumed[resumed.index("--resume") + 1] == begun[begun.index("--session-id") + 1]

@@ -129,3 +129,69 @@ def test_a_nested_repository_is_kept_and_not_landed_as_an_empty_link(repo):
     repo.project.run()
     assert "nested repository" in repo.project.task("one").reason
     assert (repo.worktree("one") / "lib" / "code").exists()
+
+
+@pytest.fixture
+def submodule(repo):
+    repo.git("clone", "-q", ".", "../lib")
+    repo.git("-c", "protocol.file.allow=always", "submodule", "-q", "add", repo.top / "lib", "lib")
+    repo.git("commit", "-qm", "Add a submodule")
+    repo.configure(setup="git -c protocol.file.allow=always submodule -q update --init")
+
+
+@pytest.mark.usefixtures("submodule")
+def test_a_commit_that_exists_only_in_a_worktrees_submodule_is_never_destroyed(repo):
+    identity = "-c user.name=x -c user.email=x@example.invalid"
+    repo.agent(script=f"git -C lib {identity} commit -q --allow-empty -m Mine; git commit -qam Pointer")
+    repo.add("one")
+    repo.project.run()
+    worktree = repo.worktree("one")
+    assert "only a person may merge" in repo.project.task("one").reason
+    repo.git("merge", "exec/one")
+    repo.project.unblock("one")
+    repo.project.resume_due()
+    assert repo.states() == {"one": "done"}
+    assert repo.git("log", "-1", "--format=%s", cwd=worktree / "lib") == "Mine"
+
+
+@pytest.mark.usefixtures("submodule")
+def test_a_worktree_with_an_untouched_submodule_is_removed(repo):
+    repo.agent()
+    repo.add("one")
+    repo.project.run()
+    assert (repo.states(), (repo.top / "repo.worktrees" / "one").exists()) == ({"one": "done"}, False)
+
+
+def test_what_changes_during_verify_is_not_landed_but_kept(repo):
+    repo.configure(verify="echo during > README.md; mkdir out; touch out/report")
+    repo.agent()
+    repo.add("one")
+    repo.project.run()
+    assert repo.landed("README.md") == "start"
+    assert (repo.state / "runs" / "one" / "byproducts" / "README.md").read_text() == "during\n"
+    assert not (repo.top / "repo.worktrees" / "one").exists()
+
+
+def test_a_resolution_by_hand_survives_the_recovery_of_a_merge_that_lost_its_runner(repo):
+    repo.configure(repair_rounds=0)
+    repo.agent(script=CONFLICT)
+    repo.add("one")
+    repo.project.run()
+    (repo.path / ".git" / "worktrees" / "one" / "specdojo-merging").touch()
+    (repo.worktree("one") / "README.md").write_text("by hand\n")
+    repo.project.unblock("one")
+    repo.project.resume_due()
+    assert repo.landed("README.md") == "by hand"
+
+
+@pytest.mark.parametrize("step", ["setup", "verify"])
+def test_the_agent_is_shown_what_the_person_said_on_unblocking(repo, step):
+    repo.configure(**{step: 'test -e "$HOME/mended"'})
+    repo.agent(script=f'{WRITE}; grep -q "use the v2" "$TOP"/prompts/* && touch "$HOME/mended"; true')
+    repo.add("one")
+    repo.project.run()
+    if step == "setup":
+        (repo.top / "home" / "mended").touch()
+    repo.project.unblock("one", msg="use the v2 client")
+    repo.project.resume_due()
+    assert repo.prompt("one", repo.project.task("one").attempts).count("use the v2 client") == 1

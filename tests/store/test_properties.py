@@ -122,7 +122,7 @@ class Commands(RuleBasedStateMachine):
 
     @rule(where=st.floats(0, 1))
     def cut(self, where):
-        content = self.workspace.store.log.path.read_bytes()
+        content = (self.workspace.layout.state / "events.jsonl").read_bytes()
         cut = round(where * len(content))
         assert opened_with(self.root / "cut", content[:cut]) == whole_events(content, cut)
 

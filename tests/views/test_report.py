@@ -38,7 +38,13 @@ def test_a_task_is_a_series_of_runs_and_waits():
     assert periods(
         started(0),
         e.Noted(at=at(0.5), task="t", by="me"),
-        started(1, agent="b", event=e.Switched, previous_run="r", **limit),
+        started(
+            1,
+            agent="b",
+            event=e.Switched,
+            previous_run="r",
+            limit=Limit(kind=Kind.RATE_LIMIT, message="429", actor="a"),
+        ),
         e.Blocked(at=at(2), task="t", by="b", stage=Stage.AGENT, attempts=2, due_at=at(4), **limit),
         started(5, event=e.Resumed),
         e.Blocked(at=at(6), task="t", by="a", stage=Stage.AGENT, attempts=3, reason="failed"),

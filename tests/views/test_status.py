@@ -59,7 +59,7 @@ def test_sections_come_most_urgent_first(repo):
     headings = re.findall(r"^(\w[\w ]*) \(1\)$", shown(repo), re.MULTILINE)
 
     assert headings == ["Needs you", "Running", "Waiting", "Next", "Later", "Finished"]
-    assert "Held by hand, by tester" in section(repo, "Running")
+    assert "Claimed by hand, by tester" in section(repo, "Running")
     assert "After ready." in section(repo, "Later")
 
 

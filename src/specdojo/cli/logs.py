@@ -13,8 +13,9 @@ from specdojo.core.events import TaskEvent
 from specdojo.core.phrases import count
 from specdojo.core.text import one_line, printable
 from specdojo.errors import InputError, RefusedError
+from specdojo.runner.recorded import RecordedRun, runs_of
 from specdojo.views.story import entry
-from specdojo.views.transcript import PARTS, Block, Part, Passage, Run, Transcript, in_lines, runs_of
+from specdojo.views.transcript import PARTS, Block, Part, Passage, Transcript, in_lines
 
 
 @click.command()
@@ -68,7 +69,7 @@ def logs(
         _print(in_lines(news, raw=False))
 
 
-def _choose(task: str, runs: list[Run], number: int | None, everything: bool) -> list[Run]:
+def _choose(task: str, runs: list[RecordedRun], number: int | None, everything: bool) -> list[RecordedRun]:
     if not runs:
         raise RefusedError(f"There is no output of task {task}: no agent has run it yet.")
     if number and number > len(runs):

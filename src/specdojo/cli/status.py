@@ -79,7 +79,7 @@ def _print(found: Overview, states: tuple[str, ...] = ()) -> None:
 def _print_on_each_event(workspace: Workspace, look: Callable[[], Overview]) -> NoReturn:
     seen = None
     while True:
-        if (size := workspace.store.log.size()) != seen:
+        if (size := workspace.store.position()) != seen:
             seen = size
             _print(look())
             click.echo()

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from specdojo.core.events import SPECDOJO, Claimed, Resumed, Started
 from specdojo.core.roster import Roster
@@ -35,6 +36,10 @@ class Plan(Struct, frozen=True, kw_only=True):
     parallel: int | None = None
     via: str = ""
 
+    def after_round(self) -> Plan:
+        """What is left of the plan once it has started some ready tasks."""
+        return self if self.loop else replace(self, start=False)
+
 
 class Pick(Struct, frozen=True):
     """A task that can start now, and its agent. Work that only needs integrating has none."""
@@ -43,9 +48,13 @@ class Pick(Struct, frozen=True):
     agent: str | None
 
 
+def has_free_slot(roster: Roster, plan: Plan) -> bool:
+    return len(roster.running) < (plan.parallel or roster.config.parallel)
+
+
 def picks(board: Board, roster: Roster, plan: Plan) -> Iterator[Pick]:
     """What could take the next free slot, best first: a due task goes before a new one."""
-    if len(roster.running) >= (plan.parallel or roster.config.parallel):
+    if not has_free_slot(roster, plan):
         return
     for task in _candidates(board, roster, plan):
         if task.state is State.TODO:
@@ -62,7 +71,7 @@ def picks(board: Board, roster: Roster, plan: Plan) -> Iterator[Pick]:
 def _candidates(board: Board, roster: Roster, plan: Plan) -> Iterator[Task]:
     if plan.task is not None:
         task = board.find(plan.task)
-        if task and (_resumes(task, plan, roster.now) or (plan.start and _is_ready(board, task))):
+        if task and (_resumes(task, plan, roster.now) or (plan.start and is_ready(board, task))):
             yield task
         return
     yield from (task for task in board.due(roster.now) if _resumes(task, plan, roster.now))
@@ -75,7 +84,7 @@ def _resumes(task: Task, plan: Plan, now: datetime) -> bool:
     return stop is not None and stop.is_due(now) and (plan.resume or stop.at_once) and not task.spec.human
 
 
-def _is_ready(board: Board, task: Task) -> bool:
+def is_ready(board: Board, task: Task) -> bool:
     return task.state is State.TODO and not task.spec.human and not board.unmet(task.id)
 
 

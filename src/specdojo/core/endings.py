@@ -22,20 +22,26 @@ FIRST_BACKOFF, LONGEST_BACKOFF = timedelta(seconds=30), timedelta(hours=1)
 def limit_from(outcome: Outcome, config: Config, agent: str, task: Task, ended_at: datetime) -> Limit:
     """The limit that an outcome amounts to: its time, if anyone named one, and whom it holds."""
     resume_at, source = outcome.reset_at, outcome.reset_source
-    if resume_at is None and outcome.kind.retryable and (cooldown := config.cooldown.get(outcome.kind)):
+    cooldown = config.cooldown.get(outcome.kind)
+    if resume_at is None and outcome.kind.retryable and cooldown is not None:
         resume_at, source = _round_up(ended_at + cooldown), ResumeSource.COOLDOWN_POLICY
 
     ends_at = resume_at + UNSTATED_SECONDS if resume_at and outcome.to_the_minute else resume_at
-    if ends_at and ends_at <= ended_at and task.deferrals:
+    # A delay of zero is rounded up to the next second, and is just as much in the past.
+    stale_by = _round_up(ended_at) if source is not ResumeSource.PROVIDER_RESET else ended_at
+    if ends_at and ends_at <= stale_by and task.deferrals and source is not ResumeSource.MANUAL:
         ends_at = _round_up(ended_at + min(FIRST_BACKOFF * 2 ** min(task.deferrals - 1, 10), LONGEST_BACKOFF))
 
-    scope = agent_scope(agent) if outcome.model_only else account_scope(config, agent)
+    known = config.agents.get(agent)  # whoever records a limit by hand may be no agent
+    scope = None
+    if known and outcome.kind.holds_account:
+        scope = agent_scope(agent) if outcome.model_only else account_scope(config, agent)
     return Limit(
         kind=outcome.kind,
         message=outcome.message[:MAX_MESSAGE],
         actor=agent,
-        provider=config.agents[agent].provider,
-        scope=scope if outcome.kind.holds_account else None,
+        provider=known.provider if known else None,
+        scope=scope,
         resume_at=resume_at,
         resume_source=source,
         ends_at=ends_at,
@@ -58,10 +64,6 @@ def hold(roster: Roster, limit: Limit) -> list[e.Event]:
 
 def measure(roster: Roster, agent: str, windows: tuple[Window, ...]) -> e.Measured:
     return e.Measured(at=roster.now, scope=account_scope(roster.config, agent), windows=windows)
-
-
-def _terms(limit: Limit) -> dict[str, Any]:
-    return {name: getattr(limit, name) for name in ("kind", "scope", "resume_at", "resume_source")}
 
 
 class Ending(Struct, frozen=True, kw_only=True):
@@ -89,7 +91,7 @@ class Ending(Struct, frozen=True, kw_only=True):
     def _stopped(self, reason: str) -> dict[str, Any]:
         return self._fields(run=self.run, stage=self.stage, reason=reason)
 
-    def _continued(self, config: Config, agent: str, next_run: str, reason: str) -> dict[str, Any]:
+    def _continued(self, config: Config, agent: str, next_run: str) -> dict[str, Any]:
         return self._fields(
             by=agent,
             run=next_run,
@@ -98,7 +100,6 @@ class Ending(Struct, frozen=True, kw_only=True):
             provider=config.agents[agent].provider,
             attempts=self.task.attempts + 1,
             worktree=self.task.worktree,
-            reason=reason,
         )
 
     def failed(self, reason: str) -> e.Blocked:
@@ -117,7 +118,11 @@ class Ending(Struct, frozen=True, kw_only=True):
             **self._stopped(limit.message),
             actor=limit.actor,
             provider=limit.provider,
-            **_terms(limit),
+            kind=limit.kind,
+            scope=limit.scope,
+            resume_at=limit.resume_at,
+            resume_source=limit.resume_source,
+            ends_at=limit.ends_at,
             due_at=limit.ends_at if defer else None,
             retryable=limit.kind.retryable,
             auto_resume=defer,
@@ -135,28 +140,25 @@ class Ending(Struct, frozen=True, kw_only=True):
         ]
         fresh = [name for name in others if name not in spent]
         if agent := roster.first_free(fresh, new_work=True):
-            fields = self._continued(config, agent, next_run, limit.message)
-            return e.Switched(**fields, **_terms(limit), ends_at=limit.ends_at)
+            return e.Switched(**self._continued(config, agent, next_run), limit=limit)
 
         limits = {name: roster.hold(name) or spent.get(name) for name in others}
         limits[limit.actor] = limit
-        resumable = [
-            replace(found, actor=name) for name, found in limits.items() if found and found.resumable
-        ]
+        timed = [replace(found, actor=name) for name, found in limits.items() if found and found.ends_at]
+        timed.sort(key=lambda found: found.ends_at or self.at)
         if self.task.deferrals >= config.max_deferrals:
             return self.stopped_by(replace(limit, message=self._given_up(limit.message)), defer=False)
-        if resumable:
-            earliest = min(resumable, key=lambda found: found.ends_at or self.at)
-            return replace(
-                self.stopped_by(earliest, defer=True), own_limit=None if earliest == limit else limit
-            )
-        if roster.hold(limit.actor) and (
-            busy := [name for name in fresh if roster.available(name, new_work=True)]
-        ):
-            return self.postponed(
-                config, f"{limit.actor} met {limit.kind}; waiting for {busy[0]} to have room"
-            )
-        return self.stopped_by(limit, defer=False)
+        awaited = next((found for found in timed if found.resumable), None)
+        if awaited is None:
+            busy = [name for name in fresh if roster.available(name, new_work=True)]
+            if busy and roster.hold(limit.actor):
+                return self.postponed(
+                    config, f"{limit.actor} met {limit.kind}; waiting for {busy[0]} to have room"
+                )
+            # Of several spent quotas, the first to reset is the one that a person would schedule.
+            awaited = next((found for found in timed if found.kind is limit.kind), limit)
+        stopped = self.stopped_by(awaited, defer=awaited.resumable)
+        return stopped if awaited == limit else replace(stopped, own_limit=limit)
 
     def postponed(self, config: Config, reason: str) -> e.Stopped:
         if self.task.deferrals >= config.max_deferrals:
@@ -182,7 +184,7 @@ class Ending(Struct, frozen=True, kw_only=True):
             return self.failed(reason)
         roster.load[self._claim.agent] -= 1  # the run that ends makes room
         if agent := roster.to_resume(self.task):
-            return e.Retried(**self._continued(config, agent, next_run, reason), cause=cause)
+            return e.Retried(**self._continued(config, agent, next_run), cause=cause, reason=reason)
         if not roster.eligible(self.task.spec.agents):
             return self.failed(reason)
         return replace(self, stage=Stage.AGENT).postponed(config, reason)

@@ -106,23 +106,19 @@ class Continued(Started, frozen=True, kw_only=True):
 
     previous_run: str
     conversation: str | None = None
-    reason: str
 
 
 class Switched(Continued, frozen=True, kw_only=True):
     """An agent met a limit, and another took over."""
 
-    kind: Kind
-    scope: str | None = None
-    resume_at: Instant | None = None
-    resume_source: ResumeSource | None = None
-    ends_at: Instant | None = None
+    limit: Limit
 
 
 class Retried(Continued, frozen=True, kw_only=True):
     """The task went back to an agent: to repair its work, or because its conversation was gone."""
 
     cause: Literal["repair", "lost_conversation"]
+    reason: str
 
 
 class Stopped(TaskEvent, frozen=True, kw_only=True):
@@ -148,7 +144,23 @@ class Halted(Stopped, frozen=True, kw_only=True):
     auto_resume: bool = False
     attempts: int
     worktree: str | None = None
+    ends_at: Instant | None = None
     own_limit: Limit | None = None
+
+    @property
+    def limit(self) -> Limit | None:
+        if self.kind is None:
+            return None
+        return Limit(
+            kind=self.kind,
+            message=self.reason,
+            actor=self.actor or self.by,
+            provider=self.provider,
+            scope=self.scope,
+            resume_at=self.resume_at,
+            resume_source=self.resume_source,
+            ends_at=self.ends_at or self.due_at or self.resume_at,
+        )
 
 
 class Blocked(Halted, frozen=True, kw_only=True):

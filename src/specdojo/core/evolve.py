@@ -8,13 +8,19 @@ from msgspec.structs import replace
 from specdojo.core import events as e
 from specdojo.core.kinds import ResumeSource
 from specdojo.core.state import Claim, Ledger, Stop, Task
-from specdojo.core.values import Limit, Stage, State
+from specdojo.core.values import Stage, State
 from specdojo.errors import RefusedError
 
-type Step = Callable[[State, e.TaskEvent], State | None]
+type Rules = Callable[[State, e.TaskEvent], State | None]
+
+_WAY_ON = {
+    State.TODO: " `specdojo exec claim` takes it.",
+    State.BLOCKED: " `specdojo exec unblock` makes it due.",
+    **dict.fromkeys([State.DONE, State.CANCELLED], " `specdojo exec reopen` queues it again."),
+}
 
 
-def evolve(task: Task | None, event: e.TaskEvent, step: Step) -> Task:
+def evolve(task: Task | None, event: e.TaskEvent, step: Rules) -> Task:
     """The task after the event. Refuses what `step` forbids, and events of a superseded run."""
     if type(event) is e.Added:
         if task is not None:
@@ -24,7 +30,9 @@ def evolve(task: Task | None, event: e.TaskEvent, step: Step) -> Task:
         raise RefusedError(f"There is no task {event.task}.")
     state = step(task.state, event)
     if state is None:
-        raise RefusedError(f"Task {task.id} is {task.state}, so it can't be {event.type}.")
+        raise RefusedError(
+            f"Task {task.id} is {task.state}, so it can't be {event.type}.{_WAY_ON.get(task.state, '')}"
+        )
 
     match event:
         case e.Started():
@@ -77,13 +85,15 @@ def _remember(task: Task, conversation: str | None) -> tuple[tuple[str, str], ..
 def _started(task: Task, event: e.Started) -> Task:
     if isinstance(event, e.Continued) and task.claim:
         _check_run(task, event.previous_run)
-        claim = replace(task.claim, run=event.run, agent=event.agent, why=event.reason)
-        if isinstance(event, e.Switched) and task.claim.agent:
-            why = f"{task.claim.agent} met a limit ({event.kind}): {event.reason}"
-            claim = replace(claim, why=why, limits=(*claim.limits, _limit_before(task, event)))
+        claim = replace(task.claim, run=event.run, agent=event.agent)
         task = replace(task, conversations=_remember(task, event.conversation), stage=Stage.AGENT)
-        if isinstance(event, e.Retried) and event.cause == "repair":
-            task = replace(task, repairs=task.repairs + 1, to_repair=event.reason)
+        match event:
+            case e.Switched(limit=limit):
+                why = f"{limit.actor} met a limit ({limit.kind}): {limit.message}"
+                claim = replace(claim, why=why, limits=(*claim.limits, limit))
+            case e.Retried(cause="repair"):
+                claim = replace(claim, why=event.reason)
+                task = replace(task, repairs=task.repairs + 1, to_repair=event.reason)
     elif task.stop:
         claim = Claim(run=event.run, agent=event.agent, resumed=True, why=task.stop.reason)
     else:
@@ -106,26 +116,13 @@ def _started(task: Task, event: e.Started) -> Task:
     )
 
 
-def _limit_before(task: Task, event: e.Switched) -> Limit:
-    return Limit(
-        kind=event.kind,
-        message=event.reason,
-        actor=task.actor or event.by,
-        provider=task.provider,
-        scope=event.scope,
-        resume_at=event.resume_at,
-        resume_source=event.resume_source,
-        ends_at=event.ends_at,
-    )
-
-
 def _stopped(task: Task, event: e.Stopped, state: State) -> Task:
     _check_run(task, event.run)
     if isinstance(event, e.Halted):
         stop = Stop(
             reason=event.reason,
             kind=event.kind,
-            scope=event.scope,
+            limit=event.limit or (task.stop.limit if task.stop else None),
             resume_at=event.resume_at,
             resume_source=event.resume_source,
             due_at=event.due_at,
@@ -157,16 +154,17 @@ def _stopped(task: Task, event: e.Stopped, state: State) -> Task:
 
 
 def _unblocked(task: Task, event: e.Unblocked, state: State) -> Task:
-    stop = Stop(
+    stop = replace(
+        task.stop or Stop(reason=""),
         reason=f"unblocked by {event.by}" + (f": {event.msg}" if event.msg else ""),
-        kind=task.stop.kind if task.stop else None,
-        scope=task.stop.scope if task.stop else None,
         resume_at=event.resume_at or event.at,
         resume_source=ResumeSource.MANUAL,
         due_at=event.due_at or event.at,
         at_once=event.due_at is None,
+        postponed=False,
     )
-    return replace(task, state=state, since=event.at, stop=stop, deferrals=0, interruptions=0, repairs=0)
+    afresh = replace(task, deferrals=0, interruptions=0, repairs=0)
+    return replace(afresh, state=state, since=event.at, stop=stop, advice=event.msg)
 
 
 def evolve_ledger(ledger: Ledger, event: e.Event) -> Ledger:

@@ -28,7 +28,7 @@ class Stop(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
 
     reason: str
     kind: Kind | None = None
-    scope: str | None = None
+    limit: Limit | None = None  # as it was stated, whatever a person has scheduled or blocked since
     resume_at: Instant | None = None
     resume_source: ResumeSource | None = None
     due_at: Instant | None = None
@@ -53,6 +53,7 @@ class Task(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     worktree: str | None = None
     conversations: tuple[tuple[str, str], ...] = ()  # (agent, id), valid in this worktree only
     to_repair: str = ""
+    advice: str = ""  # what the person who last unblocked it said
     commit: str | None = None
     attempts: int = 0
     deferrals: int = 0
@@ -62,6 +63,11 @@ class Task(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     @property
     def run(self) -> str | None:
         return self.claim.run if self.claim else None
+
+    @property
+    def waits_to_land(self) -> bool:
+        """Its work is finished, and something of a person's keeps it off the base."""
+        return self.stop is not None and self.stop.postponed and self.stage is Stage.INTEGRATION
 
     def conversation(self, agent: str) -> str | None:
         return dict(self.conversations).get(agent)
@@ -87,6 +93,12 @@ class Board(Protocol):
 
     def size(self) -> int:
         """How many tasks there are."""
+
+    def in_state(self, state: State) -> Iterator[Task]:
+        """The tasks in a state, in the order in which they were added."""
+
+    def crews(self) -> list[tuple[str, ...]]:
+        """The distinct `agents` lists of the ready agent tasks."""
 
     def running(self) -> list[Task]:
         """The tasks that have a run."""

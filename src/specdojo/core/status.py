@@ -66,7 +66,7 @@ class TaskStatus(Struct, frozen=True, kw_only=True, gc=False):
             case State.BLOCKED:
                 return f"Task {self.id} is blocked: {self.reason}\n{unblock} makes it due."
             case State.DOING:
-                return f"Task {self.id} is held by {self.actor}."
+                return f"Task {self.id} is claimed by {self.actor}."
             case State.DONE | State.CANCELLED:
                 return f"Task {self.id} is {self.state}. `specdojo exec reopen {quote(self.id)}` queues it again."
             case _:

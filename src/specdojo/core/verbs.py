@@ -11,17 +11,18 @@ from specdojo.core import events as e
 from specdojo.core.config import Config
 from specdojo.core.kinds import Kind, ResumeSource
 from specdojo.core.names import did_you_mean
+from specdojo.core.outcome import Outcome
 from specdojo.core.phrases import listing, when
 from specdojo.core.roster import Roster, account_scope, scopes
 from specdojo.core.state import Board, Task
-from specdojo.core.values import Limit, Stage, State
+from specdojo.core.values import Stage, State
 from specdojo.errors import InputError, RefusedError
 
 
 def claim(board: Board, task: Task, by: str, msg: str, now: datetime) -> e.Started:
     """Takes a ready task, or a deferred one that is due, with no run."""
     if task.state is State.DOING:
-        raise RefusedError(f"Task {task.id} is held by {task.actor}. `specdojo exec release` frees it.")
+        raise RefusedError(f"Task {task.id} is claimed by {task.actor}. `specdojo exec release` frees it.")
     if task.state is State.TODO and (unmet := board.unmet(task.id)):
         raise RefusedError(f"Task {task.id} waits for {listing(unmet)}.")
     if task.stop and task.stop.due_at and not task.stop.is_due(now):
@@ -36,7 +37,7 @@ def claim(board: Board, task: Task, by: str, msg: str, now: datetime) -> e.Start
 def claim_due(board: Board, roster: Roster, by: str) -> list[e.Started]:
     holds, now = roster.ledger.holds, roster.now
     for task in board.due(now):
-        hold = holds.get(task.stop.scope or "") if task.stop else None
+        hold = holds.get(task.stop.limit.scope or "") if task.stop and task.stop.limit else None
         if not (task.spec.human or (hold and hold.lasts_beyond(now))):
             return [claim(board, task, by, "", now)]
     return []
@@ -46,7 +47,7 @@ def check_holder(task: Task, by: str | None) -> None:
     """Whoever gives a name must be the holder of a task that was claimed by hand."""
     if by is not None and task.claim and task.run is None and by != task.actor:
         raise RefusedError(
-            f"Task {task.id} is held by {task.actor}, not {by}. `specdojo exec release` frees it."
+            f"Task {task.id} is claimed by {task.actor}, not {by}. `specdojo exec release` frees it."
         )
 
 
@@ -58,10 +59,17 @@ def block(
     kind: Kind | None,
     resume_at: datetime | None,
     agent: str | None,
+    conversation: str | None,
 ) -> list[e.Event]:
     """Stops a task: for a person to look at, or on a limit that its holder met. `agent` names whom that holds."""
     config = roster.config
-    ending = endings.Ending(task=task, by=by, at=roster.now, stage=Stage.AGENT if task.run else task.stage)
+    ending = endings.Ending(
+        task=task,
+        by=by,
+        at=roster.now,
+        stage=Stage.AGENT if task.run else task.stage,
+        conversation=conversation,
+    )
     if kind is None:
         if resume_at or agent:
             raise InputError("A resume time or an agent belongs to a limit. Give its kind too.")
@@ -72,19 +80,12 @@ def block(
         check_agent(config, agent)
 
     source = ResumeSource.MANUAL if resume_at else None
-    if resume_at is None and kind.retryable and (cooldown := config.cooldown.get(kind)):
-        resume_at, source = roster.now + cooldown, ResumeSource.COOLDOWN_POLICY
-    actor = agent or task.actor or by
-    limit = Limit(
-        kind=kind,
-        message=(msg or f"{kind} recorded by {by}")[: endings.MAX_MESSAGE],
-        actor=actor,
-        provider=config.agents[actor].provider if actor in config.agents else None,
-        scope=account_scope(config, agent) if agent and kind.holds_account else None,
-        resume_at=resume_at,
-        resume_source=source,
-        ends_at=resume_at,
+    outcome = Outcome(
+        kind=kind, message=msg or f"{kind} recorded by {by}", reset_at=resume_at, reset_source=source
     )
+    limit = endings.limit_from(outcome, config, agent or task.actor or by, task, roster.now)
+    if agent is None:
+        limit = replace(limit, scope=None)
     return [*endings.hold(roster, limit), ending.stopped_by(limit, defer=limit.resumable)]
 
 
@@ -92,23 +93,25 @@ def unblock(
     board: Board, task: Task, by: str, msg: str, at: datetime | Literal["reset"] | None, now: datetime
 ) -> list[e.Event]:
     """Makes a task due. The person has the last word, so the hold that stopped the task ends by then too."""
-    scope = task.stop.scope if task.stop else None
-    held = board.ledger.holds.get(scope or "")
-    resume_at = due_at = None
-    if at == "reset":
-        if not (task.stop and task.stop.resume_at):
-            raise RefusedError(f"Task {task.id} has no stated reset time. Give a time: --at 'tomorrow 9am'.")
-        resume_at = task.stop.resume_at
-        due_at = max(resume_at, held.ends_at) if held and held.ends_at else resume_at
-    elif at:
+    limit = task.stop.limit if task.stop else None
+    if at != "reset":
         resume_at = due_at = at
+    elif limit and limit.resume_at:
+        resume_at, due_at = limit.resume_at, limit.ends_at
+    else:
+        raise RefusedError(f"Task {task.id} has no stated reset time. Give a time: --at 'tomorrow 9am'.")
 
     events: list[e.Event] = [
         e.Unblocked(at=now, task=task.id, by=by, msg=msg, resume_at=resume_at, due_at=due_at)
     ]
-    if scope and held and held.lasts_beyond(due_at or now):
-        shorter = e.Held(at=now, scope=scope, limit=replace(held, ends_at=due_at))
-        events.append(shorter if due_at else e.Cleared(at=now, scope=scope, by=by))
+    if limit and limit.scope and (held := board.ledger.holds.get(limit.scope)) and held.kind is limit.kind:
+        # An earlier unblock may have cut the hold short, and a later limit may have drawn it out.
+        stated = held if held.lasts_beyond(limit.ends_at) or limit.ends_at is None else limit
+        ends_at = due_at if at != "reset" and stated.lasts_beyond(due_at or now) else stated.ends_at
+        if at is None and held.lasts_beyond(now):
+            events.append(e.Cleared(at=now, scope=limit.scope, by=by))
+        elif at and ends_at != held.ends_at:
+            events.append(e.Held(at=now, scope=limit.scope, limit=replace(stated, ends_at=ends_at)))
     if task.spec.human and at is None:
         events.append(e.Resumed(at=now, task=task.id, by=task.actor or by, attempts=task.attempts))
     return events

@@ -6,8 +6,6 @@ import tomli_w
 
 from specdojo import providers
 
-_KNOWN = "claude", "codex", "gemini", "copilot", "opencode"
-
 _TEMPLATE = """\
 {base}parallel = 2                # runs at once, in the whole project
 timeout = "2h"              # for one run
@@ -40,7 +38,7 @@ _NO_AGENT = """\
 
 
 def installed_agents() -> list[str]:
-    return [name for name in _KNOWN if shutil.which(providers.get(name).executable or name)]
+    return [name for name in providers.NAMES if shutil.which(providers.get(name).executable or "")]
 
 
 def starter_config(base: str | None, agents: list[str]) -> str:

@@ -1,9 +1,11 @@
 """Files that `setup` and `verify` leave in a worktree. They are not committed unless someone edits them."""
 
 import json
+import math
 from pathlib import Path
 
 from specdojo.git.command import Change, Git
+from specdojo.layout import write_whole
 
 
 class Byproducts:
@@ -24,15 +26,33 @@ class Byproducts:
         """Call before a command runs."""
         self._write(self._pending, [change.path for change in self.without(self._git.status()[1])])
 
-    def settle(self) -> None:
-        """Call after it has ended, which may be after a crash."""
+    def settle(self, ended_ns: float = math.inf) -> None:
+        """Call after it has ended, which may be long after a crash. What is newer than its end is a person's."""
         if not self._pending.exists():
             return
         if saved := self._pending.read_bytes():
             work = set(json.loads(saved))
-            left = [change.path for change in self._git.status()[1] if change.path not in work]
-            self._write(self._record, {path: self._signature(path) for path in left})
+            paths = [change.path for change in self._git.status()[1] if change.path not in work]
+            self._write(
+                self._record, {p: self._signature(p) for p in paths if self._changed_ns(p) <= ended_ns}
+            )
         self._pending.unlink()
+
+    def move_to(self, folder: Path) -> None:
+        """Clears them out. They are kept, because an edit that a person makes during `verify` looks the same."""
+        changes = self._git.status()[1]
+        byproducts = set(changes) - set(self.without(changes))
+        for change in byproducts:
+            if (file := self._git.folder / change.path).is_file(follow_symlinks=False) or file.is_symlink():
+                (folder / change.path).parent.mkdir(parents=True, exist_ok=True)
+                file.move(folder / change.path)
+        if tracked := [change.path for change in byproducts if change.code in (" M", " D")]:
+            self._git.attempt("checkout-index", "-z", "--stdin", stdin="\0".join(tracked))
+
+    def _changed_ns(self, path: str) -> int:
+        """For a deleted file, when its folder last changed."""
+        file = self._git.folder / path
+        return next(p for p in (file, *file.parents) if p.exists(follow_symlinks=False)).lstat().st_ctime_ns
 
     def _signature(self, path: str) -> str:
         try:
@@ -43,6 +63,4 @@ class Byproducts:
 
     @staticmethod
     def _write(file: Path, value: object) -> None:
-        draft = file.with_suffix(".new")
-        draft.write_text(json.dumps(value))  # msgspec refuses the file names that are not UTF-8
-        draft.replace(file)
+        write_whole(file, json.dumps(value).encode())  # msgspec refuses the file names that are not UTF-8

@@ -1,6 +1,7 @@
 """Runs git."""
 
 import os
+import shutil
 import signal
 import subprocess
 import tempfile
@@ -24,12 +25,15 @@ _LOCATING = {
 }
 _SETTINGS = (
     "core.fsync=committed,reference",  # a worktree is removed on the strength of its commit
-    # Daemons would inherit the task's lock.
+    # Background work would outlive a worktree, and race with the other runs.
     "core.fsmonitor=false",
     "gc.auto=0",
     "maintenance.auto=false",
     "rerere.enabled=false",
 )
+# The shell keeps the lock as its input. Git doesn't get it, or a hook's daemon would hold it for good.
+_WRAPPER = 'git "$@" <"$0"; exit $?'
+_NOT_FOUND = 127
 _STAND_IN_IDENTITY = "user.name=specdojo", "user.email=specdojo@localhost"
 
 
@@ -64,10 +68,10 @@ class Change(Struct, frozen=True):
 
 
 class Git(Struct, frozen=True):
-    """Git in one folder. It inherits `locks`, so they stay held until it ends even if we are killed."""
+    """Git in one folder. The descriptor `lock` stays held until git ends, even if we are killed."""
 
     folder: Path
-    locks: tuple[int, ...] = ()
+    lock: int | None = None
     timeout: float = 600
     settings: tuple[str, ...] = _SETTINGS
 
@@ -98,24 +102,21 @@ class Git(Struct, frozen=True):
         options = [word for setting in self.settings for word in ("-c", setting)]
         # Files, because a hook's background process would keep a pipe open.
         with (
-            tempfile.TemporaryFile() as given,
+            tempfile.NamedTemporaryFile() as given,
             tempfile.TemporaryFile() as out,
             tempfile.TemporaryFile() as err,
         ):
             given.write(os.fsencode(stdin))
-            given.seek(0)
-            try:
-                process = subprocess.Popen(
-                    ["git", "--no-optional-locks", "-C", self.folder, *options, *args],
-                    stdin=given,
-                    stdout=out,
-                    stderr=err,
-                    env=environment(),
-                    pass_fds=self.locks,
-                    start_new_session=True,  # Ctrl-C must not stop git halfway through a person's checkout
-                )
-            except FileNotFoundError:
-                raise GitError("git is not on PATH. Install it.") from None
+            given.flush()
+            command = ["--no-optional-locks", "-C", self.folder, *options, *args]
+            process = subprocess.Popen(
+                ["/bin/sh", "-c", _WRAPPER, given.name if stdin else os.devnull, *command],
+                stdin=subprocess.DEVNULL if self.lock is None else self.lock,
+                stdout=out,
+                stderr=err,
+                env=environment(),
+                start_new_session=True,  # Ctrl-C must not stop git halfway through a person's checkout
+            )
             deadline = Timer(self.timeout, _signal, [process.pid, signal.SIGTERM])
             deadline.daemon = True
             deadline.start()
@@ -124,8 +125,10 @@ class Git(Struct, frozen=True):
             out.seek(0)
             err.seek(0)
             errors = os.fsdecode(err.read())
+            if code == _NOT_FOUND and not shutil.which("git"):
+                raise GitError("git is not on PATH. Install it.")
             # Git or one of its helpers was killed. Callers would take a failure for git's answer.
-            if code == -signal.SIGKILL or (code and " died of signal 9" in errors):
+            if code in (-signal.SIGKILL, 128 + signal.SIGKILL) or (code and " died of signal 9" in errors):
                 _signal(process.pid, signal.SIGKILL)  # the others must not go on alone
                 raise GitKilledError(f"git was killed in {self.folder}. Try again.")
             ended = f"\ngit was ended by signal {-code}; its time limit is `timeout`" if code < 0 else ""

@@ -27,6 +27,9 @@ def land(worktree: Worktree, commit: str) -> bool:
     if reason := _operation(worktree, checkout):
         raise BaseBusyError(reason)
     if checkout:
+        # Git refuses to overwrite a person's edit, but would bring back a file that they have deleted.
+        if git.at(checkout).paths("ls-files", "--deleted") and (reason := obstacle(worktree)):
+            raise BaseBusyError(reason)
         careful = "--ff-only", "--no-squash", "--no-autostash", "--no-overwrite-ignore", "--no-stat"
         result = git.at(checkout).attempt("merge", "--quiet", *careful, commit)
     else:
@@ -34,7 +37,7 @@ def land(worktree: Worktree, commit: str) -> bool:
             return False
         result = git.attempt("update-ref", "-m", f"merge {worktree.branch}", worktree.base_ref, commit, old)
     if result.ok:
-        return True
+        return git.contains(worktree.base_ref, commit)  # the person may just have switched branches
     if not git.contains(commit, worktree.base_ref):
         return False
     raise BaseBusyError(obstacle(worktree) or f"{worktree.base} could not be moved: {result.said}")

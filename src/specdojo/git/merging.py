@@ -100,6 +100,9 @@ def undo_cut_merge(worktree: Worktree) -> None:
     """A merge that was killed leaves the base's files half written, and they would pass for the agent's work."""
     if not (under_way := worktree.admin(_UNDER_WAY)).exists():
         return
+    if worktree.admin("MERGE_HEAD").exists():  # git got as far as a conflict, which someone may have resolved
+        under_way.unlink()
+        return
     git = worktree.git
     git("reset", "--quiet")
     incoming = set(git.paths("diff", "--name-only", "--no-renames", f"HEAD...{worktree.base_ref}", "--"))

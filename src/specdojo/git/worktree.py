@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from itertools import count
+from itertools import batched, count
 from pathlib import Path
 
 from specdojo import locks
@@ -20,6 +20,7 @@ class Worktree:
         self.git = repository.at(path)
         self.path = path
         self.branch = branch_of(task_id)
+        self._runs = layout.runs(task_id)
         self.base = base
         self.base_ref = f"refs/heads/{base}"
 
@@ -124,11 +125,13 @@ class Worktree:
     def uncommitted(self) -> list[Change]:
         return self.byproducts.without(self.git.status()[1]) if self.exists else []
 
-    def committed(self) -> list[str]:
-        """The paths that the branch has changed since it left the base."""
-        return self.repository.paths(
-            "diff", "--name-only", "--no-renames", f"{self.base_ref}...refs/heads/{self.branch}", "--"
+    def committed(self) -> dict[str, str]:
+        """The paths that the branch has changed since it left the base, each with its new mode."""
+        since_base = f"{self.base_ref}...refs/heads/{self.branch}"
+        fields = self.repository.paths(
+            "diff", "--raw", "--no-renames", "--ignore-submodules=none", since_base, "--"
         )
+        return {path: change.split()[1] for change, path in batched(fields, 2, strict=True)}
 
     def has_unmerged_work(self) -> bool:
         if self.exists:
@@ -141,11 +144,20 @@ class Worktree:
 
     def remove(self, merged_tip: str) -> bool:
         """Removes worktree and branch, unless they hold anything beyond `merged_tip`."""
-        only_byproducts = self.exists and self.byproducts.recorded and not self.uncommitted()
+        if self.exists and self.byproducts.recorded:
+            self.byproducts.move_to(self._runs / "byproducts")
         # Without this setting, `status.showUntrackedFiles=no` would make git take new files for nothing.
-        remove = ["-c", "status.showUntrackedFiles=normal", "worktree", "remove"]
+        remove = "-c", "status.showUntrackedFiles=normal", "worktree", "remove"
         with locks.holding(self.layout.git_lock):
-            force = ["--force"] if only_byproducts else []
-            if not self.repository.attempt(*remove, *force, self.path).ok and self.path.exists():
+            if not self.repository.attempt(*remove, self.path).ok and self._has_only_clean_submodules():
+                self.repository.attempt(*remove, "--force", self.path)
+            if self.path.exists():
                 return False
             return self.repository.attempt("update-ref", "-d", f"refs/heads/{self.branch}", merged_tip).ok
+
+    def _has_only_clean_submodules(self) -> bool:
+        """Git won't remove a worktree with submodules, since it has the only copy of any commit made in them."""
+        if not (self.exists and (self.path / ".gitmodules").exists()) or self.uncommitted():
+            return False
+        nothing_of_its_own = 'test -z "$(git status --porcelain -unormal; git log -1 --all --not --remotes)"'
+        return self.git.attempt("submodule", "foreach", "--recursive", nothing_of_its_own).ok

@@ -9,7 +9,11 @@ import re
 from specdojo.limits.text import plain
 
 _BULLET_OR_TAG = r"[⎿■●⏺⚠│ℹ✕✖✗✘×❌!]\ufe0f? ?|\[[\w:.+ -]{1,32}\] ?|\d{4}-\d\d-\d\dT[\d:.]+Z "
-_DECORATION = re.compile(f"(?:{_BULLET_OR_TAG}){{0,4}}")
+_LOG_PREFIX = r"\d{4}-\d\d-\d\d \d\d:\d\d:[\d.,]+ |(?:ERROR|FATAL) (?=[45]\d\d )"
+_PROGRAM = (
+    r"(?!error|fatal|expected|got|received|actual)[a-z][\w-]{1,31}(?:\.sh)?: (?=(?:HTTP )?[45]\d\d [A-Z])"
+)
+_DECORATION = re.compile(f"(?:{_BULLET_OR_TAG}|{_LOG_PREFIX}|{_PROGRAM}){{0,4}}")
 _CLAUSE_ENDS = r"(?:$| ?[^\w\s]| (?:for|on|after)\b)"
 _KIND_OF_LIMIT = (
     r"(?:claude|code|ai|pro|max|opus|sonnet|fable|[\d.]+|\d[ -]hour|daily|weekly|monthly|weekly/monthly"
@@ -28,13 +32,14 @@ _STATUS_LINES = [
     r"(?:http(?:/[\d.]+| error| status)?|(?:unexpected )?status|request rejected):? \(?[45]\d\d\b",
     r"[45]\d\d:? (?:too many|payment|service|bad |gateway|internal|overloaded|request t|unauthori|\{)",
     r"[45]\d\d:? (?:rate limit|usage limit|insufficient|quota|resource|you|sorry|status code)",
+    r"curl: \(22\) the requested url returned error: [45]\d\d\b",
 ]
 _BANNERS = [
     r"(?:sorry, )?you(?:'ve|'re| have| are| \(\S+\) have)? (?:hit|reached|exceeded|exhausted|used all)",
     r"(?:sorry, )?you(?:'ve|'re| have| are) (?:been rate|(?:run )?out of|no (?:\w+ )?(?:quota|credits))",
     r"(?:sorry, )?your (?:\S+ ){1,3}?(?:is (?:out of|too low|set to)|doesn't include|was rate|has reached)",
     r"your (?:\S+ ){1,3}?(?:has been disabled|could not be refreshed)",
-    rf"(?:{_KIND_OF_LIMIT} ){{0,5}}(?:limits?|quota|usage) (?:reached|exceeded|exhausted){_CLAUSE_ENDS}",
+    rf"(?:{_KIND_OF_LIMIT} ){{0,5}}(?:limits?|quota|usage|cap) (?:reached|exceeded|exhausted){_CLAUSE_ENDS}",
     rf"(?:rate[ -]limited|too many requests|resource[ _]exhausted|payment required){_CLAUSE_ENDS}",
     rf"insufficient (?:credits|balance)|(?:overloaded|service unavailable){_CLAUSE_ENDS}",
     rf"(?:request|sse read|the operation) timed out{_CLAUSE_ENDS}",

@@ -26,6 +26,7 @@ _FOOTER = _any_of(
     r"An unexpected critical error occurred: ?(?:\[object Object\])?$|\[object Object\]$",
     r"-+ \w+ stack trace|\d+: (?:0x)?[0-9a-fA-F]{6}|Node\.js v\d|\(node:\d+\)|\(Use `node|note: run with",
     r"(?:.{0,200}: +\d+ +)?(?:Aborted|Abort trap)\b|Usage: |For more information, try",
+    r"(?i:error: (?:the )?(?:agent|run|wrapper) (?:has )?failed)\.?$",
     r"(?i:(?:\S+ ){0,3}exit(?:ed|ing)?(?: with)?(?: exit)? (?:code|status):? \d+|exiting|giving up)\.*$",
 )
 _REST_OF_FOOTER = re.compile(r"\s|- |[\d,]+$")

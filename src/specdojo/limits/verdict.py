@@ -13,7 +13,7 @@ from specdojo.core.text import one_line
 from specdojo.errors import InputError
 from specdojo.limits.resets import Reset, stated_reset
 from specdojo.limits.text import plain
-from specdojo.limits.wording import Meaning, Wording, http_status, meanings, names_a_model
+from specdojo.limits.wording import Meaning, Wording, failing_test, http_status, meanings, names_a_model
 
 # Five hours, and some slack for providers that round the reset up.
 LONGEST_SESSION = timedelta(hours=5, minutes=15)
@@ -118,6 +118,8 @@ def kind_of_unnamed_window(resets_at: datetime, now: datetime) -> Kind:
 
 def _deciding_wording(error: FinalError) -> Wording | None:
     message = plain(error.message[:_LONGEST_READ])
+    if error.status is None and (test := failing_test(message)):
+        return Wording(Meaning.NOT_A_LIMIT, test)
     status = error.status or http_status(message)
     wordings = meanings(f"{message} ; {plain(error.details[:_LONGEST_READ])}")
     by_status = _MEANING_OF_STATUS.get(status or 0)

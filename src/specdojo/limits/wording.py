@@ -55,6 +55,8 @@ _TABLE: list[tuple[Meaning, list[str]]] = [
             r"spending limit for this session|session limits exhausted before",
             rf"approaching{_NEAR} limit|used \d\d?% of|automatically switched|now using",
             r"(?:command|tool|hook|test|script)(?: \S+){0,4} timed out|timeout waiting for child",
+            r"limit (?:must|should) be|limit is (?:not an?|invalid)|fatal: unable to access",
+            r"request too large for",  # than a per-minute limit, so no wait is long enough
             r"mcp (?:server|error|client|tool)|error executing tool",
         ],
     ),
@@ -88,7 +90,8 @@ _TABLE: list[tuple[Meaning, list[str]]] = [
     (
         Meaning.OVERLOADED,
         [
-            r"overloaded|(?:at|over|no) capacity|model capacity exhausted|capacity constraints",
+            r"(?<!call of )(?<!no )overloaded(?! (?:function|operator|method|constructor|member|signature)s?\b)",
+            r"(?:at|over|no) capacity|model capacity exhausted|capacity constraints",
             r"high (?:demand|load|traffic)|(?:server|service)(?: is)?(?: too)? busy",
         ],
     ),
@@ -176,10 +179,11 @@ _WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|[_-]")
 _BEFORE_STATUS = [
     r"""(?i:api ?error|last error|http(?:/[\d.]+| ?error)?|status(?:[ _]?code)?)["']?[:=]? ?[("]?""",
     r"""(?i:error code|rejected|"code"):? ?[("]?""",
-    r"(?:^\W{0,3}|: )(?=\d{3}:? (?:[A-Z{]|status code))|(?i:error): (?=\d{3}$)",
+    r"(?:^\W{0,3}|: )(?=\d{3}:? (?:[A-Z{]|status code))|(?i:error): (?=\d{3}(?:$| ;))",
     r"\b(?=\d{3} (?:Too Many Req|Payment Req|Service Unav|Bad Gate|Client Error))",
 ]
 _STATUS = re.compile(rf"(?:{'|'.join(_BEFORE_STATUS)})([45]\d\d)(?!\w|[.,:]\d)")
+_FAILING_TEST = re.compile(r"""\b(?:test|spec)(?: case)? (['"`]).{1,200}?\1 (?:has )?failed""", re.IGNORECASE)
 _NAMES_A_MODEL = re.compile(
     r"\b(?:(?:(?<!using )this|selected|another|different) model|for model|switch models?"
     rf"|{_MODEL_FAMILY}|gpt-\w+|gemini-\d)\b",
@@ -197,6 +201,12 @@ def http_status(text: str) -> int | None:
     """The error status that plain `text` reports. A number that merely looks like one doesn't count."""
     found = _STATUS.search(text)
     return int(found[1]) if found else None
+
+
+def failing_test(text: str) -> str | None:
+    """The report of a failed test, whose name may quote any status or wording."""
+    found = _FAILING_TEST.search(text)
+    return found[0] if found else None
 
 
 def names_a_model(text: str) -> bool:

@@ -1,14 +1,15 @@
 """The agent CLIs that specdojo can drive: one module each, imported on first use."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, get_args
 
+from specdojo.core.config import ProviderName
 from specdojo.errors import InputError
 
 if TYPE_CHECKING:
     from specdojo.providers.base import Provider
 
-NAMES = ("claude", "codex", "gemini", "copilot", "opencode", "custom")
+NAMES: tuple[str, ...] = get_args(ProviderName)
 
 
 def get(name: str) -> Provider:

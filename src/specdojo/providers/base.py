@@ -11,7 +11,7 @@ from specdojo.core.outcome import Outcome, Window
 from specdojo.core.text import one_line
 from specdojo.limits.prose import messages
 from specdojo.limits.verdict import FinalError
-from specdojo.providers.output import Event, Run, Stream, events_in, text_at
+from specdojo.providers.output import Output, Record, Stream, events_in, text_at
 
 _LONGEST_PROGRESS = 300
 _TOOL_SUBJECTS = ("file_path", "filePath", "path", "command", "pattern", "url", "query", "description")
@@ -41,7 +41,7 @@ class Provider:
         """
         return list(extra)
 
-    def conversation_in(self, event: Event) -> str:
+    def conversation_in(self, event: Record) -> str:
         """The conversation id that `event` carries, if any."""
         return ""
 
@@ -52,28 +52,28 @@ class Provider:
         text = one_line(" ".join(self.describe(event)[: 4 * _LONGEST_PROGRESS] for event in events))
         return text[: _LONGEST_PROGRESS - 1] + "…" if len(text) > _LONGEST_PROGRESS else text or None
 
-    def describe(self, event: Event) -> str:
+    def describe(self, event: Record) -> str:
         """What `event` tells someone who follows the run, if anything."""
         return ""
 
-    def final_errors(self, run: Run) -> list[FinalError]:
+    def final_errors(self, run: Output) -> list[FinalError]:
         """What may be the run's final error, the likeliest first. Structured output beats prose."""
         error = self.error_in_events(run) or self.error_in_text(run)
         return [error] if error else []
 
-    def error_in_events(self, run: Run) -> FinalError | None:
+    def error_in_events(self, run: Output) -> FinalError | None:
         """The error with which the run's JSON events end."""
         return None
 
-    def error_in_text(self, run: Run) -> FinalError | None:
+    def error_in_text(self, run: Output) -> FinalError | None:
         """The error with which the run's text ends. By default stdout holds only the agent's words."""
         return last_words(run.stderr)
 
-    def with_exact_evidence(self, outcome: Outcome, run: Run) -> Outcome:
+    def with_exact_evidence(self, outcome: Outcome, run: Output) -> Outcome:
         """`outcome`, corrected by what the CLI recorded about the limit besides its message."""
         return outcome
 
-    def usage(self, run: Run) -> tuple[Window, ...]:
+    def usage(self, run: Output) -> tuple[Window, ...]:
         """The account's usage windows, as the run last reported them."""
         return ()
 

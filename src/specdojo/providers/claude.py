@@ -13,7 +13,7 @@ from specdojo.limits.resets import is_believable
 from specdojo.limits.times import from_epoch
 from specdojo.limits.verdict import FinalError, kind_of_unnamed_window
 from specdojo.providers.base import Provider, last_words, likeliest, resetting_at, tool_call, unless_given
-from specdojo.providers.output import Event, Run, list_at, number_at, status_at, text_at, value_at
+from specdojo.providers.output import Output, Record, list_at, number_at, status_at, text_at, value_at
 
 _STATUS_OF_ERROR = {
     "authentication_failed": 401,
@@ -45,11 +45,11 @@ class Claude(Provider):
         ]
 
     @override
-    def conversation_in(self, event: Event) -> str:
+    def conversation_in(self, event: Record) -> str:
         return text_at(event, "session_id")
 
     @override
-    def describe(self, event: Event) -> str:
+    def describe(self, event: Record) -> str:
         match event:
             case {"type": "assistant"}:
                 return " ".join(map(_describe_block, list_at(event, "message", "content")))
@@ -63,7 +63,7 @@ class Claude(Provider):
                 return ""
 
     @override
-    def error_in_events(self, run: Run) -> FinalError | None:
+    def error_in_events(self, run: Output) -> FinalError | None:
         # A subagent's limit doesn't stop the run, and a background one adds an earlier result.
         events = [event for event in run.stdout.last_events if not event.get("parent_tool_use_id")]
         result = next((event for event in events if event.get("type") == "result"), None)
@@ -89,11 +89,11 @@ class Claude(Provider):
         )
 
     @override
-    def error_in_text(self, run: Run) -> FinalError | None:
+    def error_in_text(self, run: Output) -> FinalError | None:
         return likeliest(last_words(run.stderr), None if run.stdout.ends_in_json else last_words(run.stdout))
 
     @override
-    def with_exact_evidence(self, outcome: Outcome, run: Run) -> Outcome:
+    def with_exact_evidence(self, outcome: Outcome, run: Output) -> Outcome:
         info = _last_limit_info(run)
         # "Rejected" also shows on a plain 429, and while overage pays for the run.
         if text_at(info, "status") != "rejected" or value_at(info, "isUsingOverage"):
@@ -116,7 +116,7 @@ class Claude(Provider):
         return resetting_at(resets_at, outcome) if resets_at else outcome
 
     @override
-    def usage(self, run: Run) -> tuple[Window, ...]:
+    def usage(self, run: Output) -> tuple[Window, ...]:
         info = _last_limit_info(run) or _last_limit_info(run, at_the_start=True)
         windows = []
         for key, name in _WINDOW_NAMES.items():
@@ -128,12 +128,12 @@ class Claude(Provider):
         return tuple(windows)
 
 
-def _last_limit_info(run: Run, *, at_the_start: bool = False) -> object:
+def _last_limit_info(run: Output, *, at_the_start: bool = False) -> object:
     events = reversed(run.stdout.first_events) if at_the_start else run.stdout.last_events
     return next((e.get("rate_limit_info") for e in events if e.get("type") == "rate_limit_event"), None)
 
 
-def _may_be_a_usage_limit(outcome: Outcome, run: Run) -> bool:
+def _may_be_a_usage_limit(outcome: Outcome, run: Output) -> bool:
     if outcome.kind is not Kind.RATE_LIMIT:
         return outcome.kind in (Kind.SESSION_LIMIT, Kind.QUOTA_EXHAUSTED)
     # Some versions call any 429 a rate limit. But a rejection that the run outlived is not this one.
@@ -142,7 +142,7 @@ def _may_be_a_usage_limit(outcome: Outcome, run: Run) -> bool:
     return not outlived and "not your usage limit" not in outcome.message
 
 
-def _api_error(event: Event) -> FinalError | None:
+def _api_error(event: Record) -> FinalError | None:
     """The error that Claude Code reports in the guise of an assistant's message."""
     if event["type"] != "assistant" or not (code := text_at(event, "error")):
         return None
@@ -150,7 +150,7 @@ def _api_error(event: Event) -> FinalError | None:
     return FinalError(message, text_at(event, "api_error"), _STATUS_OF_ERROR.get(code), structured=True)
 
 
-def _listed_errors(result: Event) -> str:
+def _listed_errors(result: Record) -> str:
     """The error that ended the run comes first. The rest were logged along the way."""
     return next((error for error in list_at(result, "errors") if isinstance(error, str)), "")
 

@@ -16,7 +16,7 @@ from specdojo.limits.text import visible
 from specdojo.limits.times import from_epoch
 from specdojo.limits.verdict import LONGEST_SESSION, FinalError
 from specdojo.providers.base import Provider, last_words, likeliest, resetting_at, unless_given
-from specdojo.providers.output import Event, Run, Stream, list_at, number_at, text_at, value_at
+from specdojo.providers.output import Output, Record, Stream, list_at, number_at, text_at, value_at
 
 _NO_SANDBOX = ("--dangerously-bypass-approvals-and-sandbox", "--yolo")
 _ERROR_LINE = re.compile(r"(?:\[[\d:T-]+\] )?(?:ERROR|Error): |■ |memory allocation of")
@@ -45,11 +45,11 @@ class Codex(Provider):
         ]
 
     @override
-    def conversation_in(self, event: Event) -> str:
+    def conversation_in(self, event: Record) -> str:
         return text_at(event, "thread_id") if event.get("type") == "thread.started" else ""
 
     @override
-    def describe(self, event: Event) -> str:
+    def describe(self, event: Record) -> str:
         match event:
             case {"type": "item.completed", "item": {"type": "agent_message", "text": str(text)}}:
                 return text
@@ -67,7 +67,7 @@ class Codex(Provider):
                 return ""
 
     @override
-    def error_in_events(self, run: Run) -> FinalError | None:
+    def error_in_events(self, run: Output) -> FinalError | None:
         for position, event in enumerate(run.stdout.last_events):
             match event:
                 case {"type": "turn.failed"}:
@@ -83,7 +83,7 @@ class Codex(Provider):
         return None
 
     @override
-    def error_in_text(self, run: Run) -> FinalError | None:
+    def error_in_text(self, run: Output) -> FinalError | None:
         error = last_words(run.stderr)
         if error and _is_transcript(run.stderr) and not _ERROR_LINE.match(error.message):
             error = replace(error, from_cli=False)
@@ -92,7 +92,7 @@ class Codex(Provider):
         return likeliest(error, early if early and _TIMESTAMPED_ERROR_LINE.match(early.message) else None)
 
     @override
-    def with_exact_evidence(self, outcome: Outcome, run: Run) -> Outcome:
+    def with_exact_evidence(self, outcome: Outcome, run: Output) -> Outcome:
         if outcome.kind not in (Kind.SESSION_LIMIT, Kind.QUOTA_EXHAUSTED):
             return outcome
         if not (spent := _spent(_windows(_rate_limits(run)), outcome, run.observed_at)):
@@ -103,7 +103,7 @@ class Codex(Provider):
         return resetting_at(last.resets_at, replace(outcome, kind=kind, rule=rule))
 
     @override
-    def usage(self, run: Run) -> tuple[Window, ...]:
+    def usage(self, run: Output) -> tuple[Window, ...]:
         limits = _rate_limits(run)
         if text_at(limits, "limit_id") not in ("", "codex"):  # One model's windows, not the account's.
             return ()
@@ -158,7 +158,7 @@ def _spent(windows: list[_RolloutWindow], outcome: Outcome, now: datetime) -> li
     return printed + full if printed else []
 
 
-def _rate_limits(run: Run) -> object:
+def _rate_limits(run: Output) -> object:
     """The last figures that the rollout file has for this run. A resumed thread has earlier runs' too."""
     if not (path := _rollout_file(run)):
         return None
@@ -174,7 +174,7 @@ def _rate_limits(run: Run) -> object:
     return None
 
 
-def _rollout_file(run: Run) -> Path | None:
+def _rollout_file(run: Output) -> Path | None:
     """Look only in the folders of the days on which the thread can have started."""
     environment = run.environment or {}
     if home := environment.get("CODEX_HOME"):

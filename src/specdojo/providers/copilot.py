@@ -7,7 +7,7 @@ from typing import override
 from specdojo.limits.prose import messages
 from specdojo.limits.verdict import FinalError
 from specdojo.providers.base import Provider, last_words, likeliest, tool_call, unless_given
-from specdojo.providers.output import Event, Run, status_at, text_at, value_at
+from specdojo.providers.output import Output, Record, status_at, text_at, value_at
 
 _STATUS_OF_ERROR = {"authentication": 401, "quota": 402, "rate_limit": 429}
 # On stdout a cross also marks a tool call that failed.
@@ -30,11 +30,11 @@ class Copilot(Provider):
         ]
 
     @override
-    def conversation_in(self, event: Event) -> str:
+    def conversation_in(self, event: Record) -> str:
         return text_at(event, "sessionId") if event.get("type") == "result" else ""
 
     @override
-    def describe(self, event: Event) -> str:
+    def describe(self, event: Record) -> str:
         match event.get("type"):
             case "assistant.message":
                 return text_at(event, "data", "content")
@@ -46,7 +46,7 @@ class Copilot(Provider):
                 return ""
 
     @override
-    def error_in_events(self, run: Run) -> FinalError | None:
+    def error_in_events(self, run: Output) -> FinalError | None:
         for event in run.stdout.last_events:
             match event:
                 case {"type": "session.error", "data": error}:
@@ -61,7 +61,7 @@ class Copilot(Provider):
         return None
 
     @override
-    def error_in_text(self, run: Run) -> FinalError | None:
+    def error_in_text(self, run: Output) -> FinalError | None:
         printed = last_words(run.stdout)
         on_stdout = printed if printed and _ERROR_ON_STDOUT.match(printed.message) else None
         if not (found := messages(run.stderr.tail)):

@@ -11,7 +11,7 @@ from specdojo.limits.verdict import FinalError
 from specdojo.limits.wording import http_status
 from specdojo.providers import claude, codex, copilot, gemini, opencode
 from specdojo.providers.base import Provider
-from specdojo.providers.output import Event, Run, Stream, events_in
+from specdojo.providers.output import Output, Record, Stream, events_in
 
 _BUILT_IN = [module.PROVIDER for module in (claude, codex, copilot, opencode, gemini)]
 _EXCEPTION = re.compile(r"[\w.]+(?:Error|Exception)\b")
@@ -30,11 +30,11 @@ class Custom(Provider):
         return (line.rstrip() or None) if is_foreign else super().progress(line)
 
     @override
-    def describe(self, event: Event) -> str:
+    def describe(self, event: Record) -> str:
         return next((text for provider in _BUILT_IN if (text := provider.describe(event))), "")
 
     @override
-    def final_errors(self, run: Run) -> list[FinalError]:
+    def final_errors(self, run: Output) -> list[FinalError]:
         if run.exit_code == 0:
             return []
         streams = (run.stderr, run.stdout)
@@ -48,11 +48,11 @@ class Custom(Provider):
         return sorted(errors, key=lambda error: not error.from_cli)
 
     @override
-    def with_exact_evidence(self, outcome: Outcome, run: Run) -> Outcome:
+    def with_exact_evidence(self, outcome: Outcome, run: Output) -> Outcome:
         return claude.PROVIDER.with_exact_evidence(outcome, run)
 
     @override
-    def usage(self, run: Run) -> tuple[Window, ...]:
+    def usage(self, run: Output) -> tuple[Window, ...]:
         return claude.PROVIDER.usage(run)
 
 

@@ -7,7 +7,7 @@ from typing import override
 from specdojo.limits.prose import messages
 from specdojo.limits.verdict import FinalError
 from specdojo.providers.base import Provider, tool_call, unless_given
-from specdojo.providers.output import Event, Run, status_at, text_at
+from specdojo.providers.output import Output, Record, status_at, text_at
 
 _STATUS_OF_EXIT_CODE = {41: 401} | {status % 256: status for status in (401, 402, 429, 500, 502, 503, 504)}
 _REPORT_NOTICE = re.compile(r"^Error when talking to Gemini API(?: Full report available at: \S+)?\s*")
@@ -33,11 +33,11 @@ class Gemini(Provider):
         ]
 
     @override
-    def conversation_in(self, event: Event) -> str:
+    def conversation_in(self, event: Record) -> str:
         return text_at(event, "session_id")
 
     @override
-    def describe(self, event: Event) -> str:
+    def describe(self, event: Record) -> str:
         match event:
             case {"type": "message", "role": "assistant"}:
                 return text_at(event, "content")
@@ -49,7 +49,7 @@ class Gemini(Provider):
                 return ""
 
     @override
-    def error_in_events(self, run: Run) -> FinalError | None:
+    def error_in_events(self, run: Output) -> FinalError | None:
         # `-o json` prints one object with no type: on stderr if it is an error.
         documents = [*run.stdout.last_events[:1], *(run.stderr.last_events[:1] if run.exit_code else [])]
         results = [event for event in run.stdout.last_events if event.get("type") == "result"]
@@ -61,7 +61,7 @@ class Gemini(Provider):
         return None
 
     @override
-    def error_in_text(self, run: Run) -> FinalError | None:
+    def error_in_text(self, run: Output) -> FinalError | None:
         if not (found := messages(run.stderr.tail)):
             return None
         last = found[-1]

@@ -5,7 +5,7 @@ from typing import override
 
 from specdojo.limits.verdict import FinalError
 from specdojo.providers.base import Provider, tool_call, unless_given
-from specdojo.providers.output import Event, Run, status_at, text_at, value_at
+from specdojo.providers.output import Output, Record, status_at, text_at, value_at
 
 
 class Opencode(Provider):
@@ -24,11 +24,11 @@ class Opencode(Provider):
         ]
 
     @override
-    def conversation_in(self, event: Event) -> str:
+    def conversation_in(self, event: Record) -> str:
         return text_at(event, "sessionID")
 
     @override
-    def describe(self, event: Event) -> str:
+    def describe(self, event: Record) -> str:
         match event.get("type"):
             case "text":
                 return text_at(event, "part", "text")
@@ -40,7 +40,7 @@ class Opencode(Provider):
                 return ""
 
     @override
-    def error_in_events(self, run: Run) -> FinalError | None:
+    def error_in_events(self, run: Output) -> FinalError | None:
         for event in run.stdout.last_events:
             match event:
                 case {"type": "error", "error": {"name": str(name)} as error}:

@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
-type Event = dict[str, Any]
+type Record = dict[str, Any]
 
 _WINDOW = 512 * 1024
 _MOST_LINES = 1000
@@ -54,11 +54,11 @@ class Stream:
         return cls(head.rpartition("\n")[0], tail)
 
     @cached_property
-    def first_events(self) -> list[Event]:
+    def first_events(self) -> list[Record]:
         return _events(self.head.split("\n", _MOST_LINES)[:_MOST_LINES])
 
     @cached_property
-    def last_events(self) -> list[Event]:
+    def last_events(self) -> list[Record]:
         """The JSON events at the end, the last one first. Events quoted in mid-text are not among them."""
         lines = self._last_lines
         if lines[-1].rstrip() in ("}", "]"):  # One document, pretty-printed.
@@ -81,7 +81,7 @@ class Stream:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Run:
+class Output:
     """A finished run. `environment` is the agent's, or None if no other file may be read."""
 
     exit_code: int
@@ -92,7 +92,7 @@ class Run:
     environment: Mapping[str, str] | None = None
 
 
-def events_in(line: str) -> list[Event]:
+def events_in(line: str) -> list[Record]:
     """The JSON object that `line` holds, or those in its array."""
     if not _looks_like_json(line):
         return []
@@ -130,7 +130,7 @@ def status_at(value: object, *path: str) -> int | None:
     return found if isinstance(found, int) and 400 <= found < 600 else None
 
 
-def _events(lines: list[str]) -> list[Event]:
+def _events(lines: list[str]) -> list[Record]:
     return [event for line in lines for event in events_in(line)]
 
 

@@ -16,7 +16,7 @@ from specdojo.core.text import one_line
 from specdojo.errors import InputError
 from specdojo.limits.verdict import judge, judge_by_patterns
 from specdojo.providers.base import Provider
-from specdojo.providers.output import Run, Stream
+from specdojo.providers.output import Output, Stream
 
 _LONGEST_MESSAGE = 500
 _NO_PATTERNS: Mapping[str, Kind] = MappingProxyType({})
@@ -62,7 +62,7 @@ def classify(
     Raises:
         InputError: the provider is unknown, `observed_at` has no zone, or a pattern is invalid.
     """
-    run = Run(
+    run = Output(
         exit_code=exit_code,
         stdout=Stream.of_text(stdout),
         stderr=Stream.of_text(stderr),
@@ -88,7 +88,7 @@ def classify_files(
 
     The message may run to a few thousand characters, so that secrets can be redacted before it is cut.
     """
-    run = Run(
+    run = Output(
         exit_code=exit_code,
         stdout=Stream.of_file(stdout),
         stderr=Stream.of_file(stderr),
@@ -112,11 +112,11 @@ def conversation_of(provider: str, stdout: Path, preset: str) -> str | None:
     return next(filter(_CONVERSATION_ID.fullmatch, printed), fallback)
 
 
-def _read(provider: Provider, run: Run, patterns: Mapping[str, Kind]) -> Outcome:
+def _read(provider: Provider, run: Output, patterns: Mapping[str, Kind]) -> Outcome:
     return replace(_ending(provider, run, patterns), usage=provider.usage(run))
 
 
-def _ending(provider: Provider, run: Run, patterns: Mapping[str, Kind]) -> Outcome:
+def _ending(provider: Provider, run: Output, patterns: Mapping[str, Kind]) -> Outcome:
     if run.exit_code in _ABORTED and (crash := _OUT_OF_MEMORY.search(run.stderr.tail)):
         return Outcome(kind=Kind.OOM, message=one_line(crash[0]), rule="the agent aborted for lack of memory")
     errors = provider.final_errors(run)

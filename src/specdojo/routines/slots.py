@@ -11,7 +11,7 @@ from specdojo.core.config import Routine
 from specdojo.core.events import Fired
 from specdojo.core.phrases import span
 from specdojo.core.values import Instant
-from specdojo.layout import Layout
+from specdojo.layout import Layout, write_whole
 from specdojo.workspace import Workspace
 
 MINUTE = timedelta(minutes=1)
@@ -81,9 +81,7 @@ def open_notes(
         }
         yield notes
         if save and (content := json.encode(notes)) != saved:
-            draft = path.with_suffix(".new")
-            draft.write_bytes(content)
-            draft.replace(path)
+            write_whole(path, content)
 
 
 def _recalled(fired: Fired | None) -> Note:

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 from datetime import datetime
 from pathlib import Path
 
@@ -14,8 +15,11 @@ from specdojo.core.outcome import Outcome
 from specdojo.core.phrases import span
 from specdojo.core.state import Task
 from specdojo.git.command import environment
-from specdojo.providers.reading import classify_files
+from specdojo.layout import Layout
+from specdojo.providers.reading import classify_files, conversation_of
 from specdojo.runner.job import Job
+
+_ASKED_TO_END = {128 + number for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM)}
 
 
 def describe_agent(config: Config, name: str, provider: str | None) -> Agent:
@@ -57,6 +61,16 @@ def launch(
     job.start(argv, cwd, task_environment(task) | _own_environment(agent), stdin=prompt_file)
 
 
+def conversation_so_far(layout: Layout, task: Task) -> str | None:
+    """The conversation in which the agent of the task's present run can be resumed."""
+    if not (task.claim and task.claim.agent and task.run):
+        return None
+    earlier, job = task.conversation(task.claim.agent), Job(layout.runs(task.id) / task.run, "agent")
+    if not job.started:
+        return earlier
+    return conversation_of(task.provider or "custom", job.stdout, earlier or task.run) or earlier
+
+
 def read_outcome(agent: Agent, stdout: Path, stderr: Path, exit_code: int, ended_at: datetime) -> Outcome:
     return classify_files(
         agent.provider,
@@ -70,6 +84,12 @@ def read_outcome(agent: Agent, stdout: Path, stderr: Path, exit_code: int, ended
     )
 
 
-def timed_out(config: Config) -> Outcome:
-    message = f"the run took longer than its timeout, {span(config.timeout)}"
-    return Outcome(kind=Kind.TIMEOUT, message=message, rule="specdojo ended it at its deadline")
+def outcome_of(job: Job, agent: Agent, config: Config, ended_at: datetime) -> Outcome | None:
+    """How an agent's job ended; None if it was cut short before it had anything to tell."""
+    if job.timed_out:
+        message = f"the run took longer than its timeout, {span(config.timeout)}"
+        return Outcome(kind=Kind.TIMEOUT, message=message, rule="specdojo ended it at its deadline")
+    if (ended := job.exit) is None:
+        return None
+    outcome = read_outcome(agent, job.stdout, job.stderr, ended.code, ended_at)
+    return None if outcome.kind is Kind.FAILURE and ended.code in _ASKED_TO_END else outcome

@@ -13,8 +13,9 @@ _ON_CONFLICTS = (
 
 def briefing(task: Task, worktree: Worktree, *, continuing: bool) -> str:
     """The prompt alone for a first run. After that, the hand-over note too, or only that within a conversation."""
+    advice = [f"A person has unblocked the task, and says: {task.advice}"] if task.advice else []
     if task.stage is Stage.NEW:
-        return task.spec.prompt
+        return "\n\n".join([task.spec.prompt, *advice])
     why = task.claim.why if task.claim else ""
     if continuing:
         parts = ["Continue the task from where you stopped."]
@@ -26,11 +27,11 @@ def briefing(task: Task, worktree: Worktree, *, continuing: bool) -> str:
         ]
     if task.to_repair:
         parts.append(f"The work was finished, but could not be merged. Put this right:\n\n{task.to_repair}")
-    if why and why != task.to_repair:
+    if why not in ("", task.to_repair) and not (task.advice and why.endswith(task.advice)):
         parts.append(f"The run before this one ended with: {why}")
     if worktree.admin("MERGE_HEAD").exists():
         parts.append(_ON_CONFLICTS)
-    parts.append(_changes(worktree))
+    parts += [*advice, _changes(worktree)]
     return "\n\n".join(parts) + "\n"
 
 

@@ -2,15 +2,12 @@
 
 import time
 
-from msgspec.structs import replace
-
 from specdojo import clock, locks
 from specdojo.core import dispatch
 from specdojo.core.dispatch import Plan
 from specdojo.core.events import Claimed, Started
 from specdojo.core.roster import Roster, agent_scope
 from specdojo.core.state import Task
-from specdojo.core.values import Stage
 from specdojo.git import landing
 from specdojo.runner.agent import find_program, program_name
 from specdojo.runner.run import Shift, new_run_id
@@ -18,10 +15,6 @@ from specdojo.store.projection import Projection
 from specdojo.workspace import require
 
 RECHECK_SECONDS = 5
-
-
-def _waits_to_land(task: Task) -> bool:
-    return task.stop is not None and task.stop.postponed and task.stage is Stage.INTEGRATION
 
 
 class Dispatcher:
@@ -44,14 +37,18 @@ class Dispatcher:
         for scope in self._missing:
             del self.shift.benched[scope]
         self._missing = {
-            agent_scope(name): f"Agent {name} can't be started: `{program_name(agent)}` was not found."
+            agent_scope(
+                name
+            ): f"Agent {name} can't be started: `{program_name(agent)}` was not found, or is not executable."
             for name, agent in self.shift.config.agents.items()
             if agent.enabled and not find_program(agent, self._layout.root)
         }
         self.shift.benched.update(self._missing)
 
         # Claiming these just to postpone them again would grow the log with every tick.
-        waiting = self._store.read(lambda board: list(filter(_waits_to_land, board.due(clock.now()))))
+        waiting = self._store.read(
+            lambda board: [task for task in board.due(clock.now()) if task.waits_to_land]
+        )
         shift = self.shift
         self._clear_to_land = set()
         for task in waiting:
@@ -97,13 +94,13 @@ class Dispatcher:
             release()
 
     def _wanted(self, task: Task) -> bool:
-        if _waits_to_land(task) and task.id not in self._clear_to_land:
+        if task.waits_to_land and task.id not in self._clear_to_land:
             return False
         return self.plan.loop or task.id not in self._taken
 
     def end_round(self) -> None:
-        if self._started_new and not self.plan.loop:
-            self.plan = replace(self.plan, start=False)
+        if self._started_new:
+            self.plan = self.plan.after_round()
 
     def problems(self) -> list[str]:
         """The missing programs, if a task is left waiting for want of one."""

@@ -1,5 +1,6 @@
 """From an agent's finished work to a commit on the base branch. Any step can be repeated after a crash."""
 
+from contextlib import suppress
 from shlex import quote
 
 from specdojo import locks
@@ -12,6 +13,7 @@ from specdojo.git.merging import FaultyWorkError
 from specdojo.runner.run import Run
 
 _ROUNDS = 5
+_SUBMODULE = "160000"
 
 
 def integrate(run: Run) -> None:
@@ -26,14 +28,19 @@ def integrate(run: Run) -> None:
     run.folder.parent.mkdir(parents=True, exist_ok=True)
     run.committed_work.write_text(tip)
 
-    if protected := [path for path in changed if path.partition("/")[0].casefold() == ".specdojo"]:
+    if delicate := [path for path, mode in changed.items() if _needs_review(path, mode)]:
         raise GitError(
-            f"it changes {listing(protected)}, and only a person may merge that. Review the branch, "
-            f"then `git merge {quote(worktree.branch)}` or undo that change, and unblock the task"
+            f"it changes {listing(delicate)}, and only a person may merge a change to .specdojo or a submodule. "
+            f"Review the branch, then `git merge {quote(worktree.branch)}` or undo that change, and unblock the task"
         )
     with locks.holding(worktree.layout.integration_lock):
         landed = _land(run)
-    worktree.remove(landed)
+    _tidy(run, landed)
+
+
+def _needs_review(path: str, mode: str) -> bool:
+    """The configuration runs commands, and a submodule's new commit may exist only in this worktree."""
+    return path.partition("/")[0].casefold() == ".specdojo" or mode == _SUBMODULE
 
 
 def _land(run: Run) -> str:
@@ -66,9 +73,14 @@ def _conclude_without_change(run: Run, tip: str) -> None:
         run.stage = Stage.AGENT
         raise GitError(
             "the agent ended without an error, but made no change: its edits may have been denied. "
-            "If no change is fine, give the task `allow_empty`"
+            f"If none is needed, `specdojo exec complete {quote(run.task.id)}`"
         )
-    worktree.remove(tip)
+    _tidy(run, tip)
+
+
+def _tidy(run: Run, merged_tip: str) -> None:
+    with suppress(GitError, OSError):  # the task is done, and `gc` takes what is left
+        run.worktree.remove(merged_tip)
 
 
 def _complete(run: Run, commit: str | None) -> None:

@@ -16,6 +16,7 @@ from specdojo import clock, locks
 
 # Records the group and the exit status, then ends whatever the program left running in its group.
 _WRAPPER = 'job=$1; shift; echo $$ >"$job.pid"; (exec "$@"); echo $? >"$job.exit"; kill -KILL 0'
+_NAMES = "setup", "agent", "verify"
 _MARK = "SPECDOJO_JOB"
 _POLL_SECONDS = 0.05
 _GRACE_POLLS = 100
@@ -35,7 +36,8 @@ class Job:
 
     def __init__(self, run_folder: Path, name: str) -> None:
         self._stem = run_folder / name
-        self._mark = f"{run_folder.name}/{name}"
+        self.mark = f"{run_folder.name}/{name}"
+        self.name = name
         self._process: subprocess.Popen[bytes] | None = None
         self.stdout = self._file("out")
         self.stderr = self._file("err")
@@ -43,7 +45,8 @@ class Job:
     @classmethod
     def all_in(cls, folder: Path) -> list[Job]:
         """Every job that was started in a run's folder, or in any of a task's."""
-        return [cls(out.parent, out.stem) for out in folder.rglob("*.out")]
+        outs = *folder.glob("*.out"), *folder.glob("*/*.out")
+        return [cls(out.parent, out.stem) for out in outs if out.stem in _NAMES]
 
     def _file(self, suffix: str) -> Path:
         return self._stem.with_suffix(f".{suffix}")
@@ -58,7 +61,13 @@ class Job:
     ) -> None:
         """Without `stdin` it is a plain command, whose errors go to `stdout` too."""
         self._stem.parent.mkdir(parents=True, exist_ok=True)
-        for suffix in ("out", "pid", "exit", "timeout"):  # `verify` runs again if the base has moved
+        for suffix in (
+            "out",
+            "pid",
+            "exit",
+            "timeout",
+            "stopped",
+        ):  # `verify` runs again if the base has moved
             self._file(suffix).unlink(missing_ok=True)
         # This clock is shared by all processes, can't be set back, and stands still while a laptop sleeps.
         self._file("start").write_text(str(time.monotonic_ns()))
@@ -68,7 +77,7 @@ class Job:
                 self._process = subprocess.Popen(
                     ["/bin/sh", "-c", _WRAPPER, "specdojo-job", self._stem, *argv],
                     cwd=cwd,
-                    env={**env, "PWD": str(cwd), _MARK: self._mark},
+                    env={**env, "PWD": str(cwd), _MARK: self.mark},
                     stdin=given,
                     stdout=out,
                     stderr=err if stdin else out,
@@ -88,6 +97,12 @@ class Job:
         if (code := self._number("exit")) is None:
             return None
         return Exit(code, clock.from_timestamp(self._file("exit").stat().st_mtime))
+
+    @property
+    def ended_ns(self) -> int:
+        """The last moment at which it is known to have run."""
+        files = map(self._file, ("out", "exit", "stopped"))
+        return max((file.stat().st_mtime_ns for file in files if file.exists()), default=0)
 
     @property
     def live(self) -> bool:
@@ -129,7 +144,9 @@ class Job:
         self._ends_within(_GRACE_POLLS)
         self._signal(signal.SIGKILL)
         if not self._ends_within(10):
-            self._kill_strays()
+            kill_strays([self])
+        with suppress(OSError):
+            self._file("stopped").touch()
         return self._ends_within(_GRACE_POLLS)
 
     def _signal(self, number: signal.Signals) -> bool:
@@ -147,16 +164,25 @@ class Job:
             time.sleep(_POLL_SECONDS)
         return False
 
-    def _kill_strays(self) -> None:
-        """Processes that left the group still carry the job's mark in their environment."""
-        import psutil
-
-        for process in psutil.process_iter():
-            with suppress(psutil.Error):
-                if process.environ().get(_MARK) == self._mark and process.pid != os.getpid():
-                    process.kill()
-
     def tail(self, most_bytes: int = 3000) -> str:
         with self.stdout.open("rb") as file:
             file.seek(max(0, file.seek(0, os.SEEK_END) - most_bytes))
             return file.read(most_bytes).decode(errors="replace").strip()
+
+
+def kill_strays(jobs: Sequence[Job], working_in: Path | None = None) -> None:
+    """Kills the jobs' processes that have left their group: they still carry the mark in their environment."""
+    import psutil
+
+    marks = {job.mark for job in jobs}
+    for process in psutil.process_iter():
+        with suppress(psutil.Error):
+            ours = process.environ().get(_MARK) in marks and process.pid != os.getpid()
+            if ours and (working_in is None or Path(process.cwd()).is_relative_to(working_in)):
+                process.kill()
+
+
+def stop_all(folder: Path) -> str | None:
+    """Stops every job of a run or of a task. Returns what a person must do if one won't go."""
+    stuck = [job for job in Job.all_in(folder) if not job.stop()]
+    return f"A process can't be stopped. End whatever has {stuck[0].stdout} open." if stuck else None

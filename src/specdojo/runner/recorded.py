@@ -1,43 +1,51 @@
-"""The output that a task's runs have left."""
+"""The runs that a task has had, and the output that they left."""
+
+from pathlib import Path
 
 from msgspec import Struct
 
-from specdojo.core.config import Agent
-from specdojo.core.events import Started
+from specdojo import clock
+from specdojo.core.events import Noted, Started, TaskEvent
 from specdojo.core.outcome import Outcome
 from specdojo.errors import RefusedError
-from specdojo.runner.agent import describe_agent, read_outcome, timed_out
 from specdojo.runner.job import Job
-from specdojo.workspace import Workspace, require
+from specdojo.workspace import Workspace
 
 
 class RecordedRun(Struct, frozen=True):
+    """The task's `number`th run, counting from 1. It has no `ending` while it lasts."""
+
+    number: int
+    folder: Path
     start: Started
-    agent: Agent
-    job: Job
+    ending: TaskEvent | None
+
+    def file(self, part: str) -> Path:
+        """The output of `setup`, `agent` or `verify`, or the agent's `stderr`."""
+        return Job(self.folder, "agent").stderr if part == "stderr" else Job(self.folder, part).stdout
 
 
-def agent_runs(workspace: Workspace, task_id: str) -> list[RecordedRun]:
-    """The task's runs that launched an agent and whose output is still there, oldest first."""
-    store = workspace.store
-    events = store.read(lambda board: store.log.read_at(board.offsets(require(board, task_id))))
-    return [
-        RecordedRun(event, describe_agent(workspace.config, event.agent, event.provider), job)
-        for event in events
-        if isinstance(event, Started) and event.run and event.agent
-        if (job := Job(workspace.layout.runs(event.task) / event.run, "agent")).started
-    ]
+def runs_of(workspace: Workspace, task_id: str) -> list[RecordedRun]:
+    events = workspace.history(task_id)
+    turns = [event for event in events if isinstance(event, TaskEvent) and not isinstance(event, Noted)]
+    runs: list[RecordedRun] = []
+    for event, following in zip(turns, [*turns[1:], None], strict=True):
+        if isinstance(event, Started) and event.run:
+            folder = workspace.layout.runs(event.task) / event.run
+            runs.append(RecordedRun(len(runs) + 1, folder, event, following))
+    return runs
 
 
 def last_outcome(workspace: Workspace, task_id: str) -> Outcome:
-    runs = agent_runs(workspace, task_id)
+    from specdojo.runner.agent import describe_agent, outcome_of
+
+    runs = [run for run in runs_of(workspace, task_id) if run.file("agent").exists()]
     if not runs:
         raise RefusedError(f"There is no output of task {task_id}: no agent has run it, or `gc` removed it.")
-    agent, job = runs[-1].agent, runs[-1].job
-    if job.timed_out:
-        return timed_out(workspace.config)
-    if (ended := job.exit) is None:
-        raise RefusedError(
-            f"The last run of task {task_id} {'is still going' if job.live else 'was interrupted'}."
-        )
-    return read_outcome(agent, job.stdout, job.stderr, ended.code, ended.at)
+    start, job, config = runs[-1].start, Job(runs[-1].folder, "agent"), workspace.config
+    agent = describe_agent(config, start.by, start.provider)
+    if outcome := outcome_of(job, agent, config, job.exit.at if job.exit else clock.now()):
+        return outcome
+    raise RefusedError(
+        f"The last run of task {task_id} {'is still going' if job.live else 'was interrupted'}."
+    )

@@ -32,8 +32,8 @@ def rehearse(workspace: Workspace, plan: Plan) -> Report:
                 starts.append(start)
                 under_way.append(start)
             elif under_way:
-                if not plan.loop and any(start.type == "claimed" for start in starts):
-                    plan = replace(plan, start=False)
+                if any(start.type == "claimed" for start in starts):
+                    plan = plan.after_round()
                 first = under_way.pop(0)
                 apply(Completed(at=roster.now, task=first.task, by=first.by))
             else:

@@ -2,6 +2,7 @@
 
 import uuid
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from threading import Event as Flag
 from threading import Thread
@@ -14,9 +15,9 @@ from specdojo.core.endings import Ending
 from specdojo.core.events import SPECDOJO, Event, Noted
 from specdojo.core.roster import Roster
 from specdojo.core.state import Task
+from specdojo.errors import InputError
 from specdojo.git.command import Git
-from specdojo.providers.reading import conversation_of
-from specdojo.runner.agent import describe_agent, task_environment
+from specdojo.runner.agent import conversation_so_far, describe_agent, task_environment
 from specdojo.runner.job import Job
 from specdojo.runner.secrets import redact
 from specdojo.store.projection import Projection
@@ -40,12 +41,20 @@ class Shift:
     """What all the runs of one command share."""
 
     workspace: Workspace
-    config: Config
     git: Git
     base: str
     announce: Callable[[Event], None]
     benched: dict[str, str] = field(default_factory=dict)
     stopping: Flag = field(default_factory=Flag)
+
+    def __post_init__(self) -> None:
+        self._last_good = self.workspace.config
+
+    @property
+    def config(self) -> Config:
+        with suppress(InputError):  # a slip while editing the file must not end the night's work
+            self._last_good = self.workspace.config
+        return self._last_good
 
     def roster(self, board: Projection) -> Roster:
         return Roster(self.config, board, clock.now(), self.benched)
@@ -62,16 +71,22 @@ class Run:
         self.id = task.claim.run
         self.agent_name = task.claim.agent
         self.stage = task.stage
-        self.config = shift.config
-        if name := self.agent_name:
-            agent = describe_agent(shift.config, name, task.provider)
-            self.config = replace(shift.config, agents=shift.config.agents | {name: agent})
         self._store = shift.workspace.store
         self._job: Job | None = None
-        git = replace(shift.git, locks=(lock,), timeout=max(self.config.timeout.total_seconds(), 60))
+        git = replace(shift.git, lock=lock, timeout=max(self.config.timeout.total_seconds(), 60))
         self.worktree = shift.workspace.worktree(task, git, shift.base)
         self.folder = shift.workspace.layout.runs(task.id) / self.id
         self.committed_work = self.folder.with_name("committed")  # names the task's last commit of work
+
+    @property
+    def config(self) -> Config:
+        """The present configuration, in which this run's agent is described even if it has been removed."""
+        config, name = self.shift.config, self.agent_name
+        if name is None or name in config.agents:
+            return config
+        return replace(
+            config, agents=config.agents | {name: describe_agent(config, name, self.task.provider)}
+        )
 
     def job(self, name: str) -> Job:
         return Job(self.folder, name)
@@ -138,7 +153,7 @@ class Run:
 
     def end(self, decide: Callable[[Ending, Roster], Event]) -> Event:
         """Records the run's last event."""
-        conversation = self._conversation()
+        conversation = conversation_so_far(self.worktree.layout, self.task)
 
         def ending(board: Projection) -> list[Event]:
             roster = self.roster(board)
@@ -159,12 +174,3 @@ class Run:
         for event in events:
             self.shift.announce(event)
         return events
-
-    def _conversation(self) -> str | None:
-        if self.agent_name is None:
-            return None
-        earlier, job = self.task.conversation(self.agent_name), self.job("agent")
-        if not job.started:
-            return earlier
-        provider = self.config.agents[self.agent_name].provider
-        return conversation_of(provider, job.stdout, earlier or self.id) or earlier

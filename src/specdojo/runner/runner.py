@@ -3,7 +3,7 @@
 import signal
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from datetime import timedelta
 from queue import Empty, SimpleQueue
 
@@ -12,7 +12,7 @@ from specdojo.core.dispatch import Plan
 from specdojo.core.events import Event
 from specdojo.core.outlook import Outlook, outlook
 from specdojo.core.values import State
-from specdojo.errors import GitError, InputError
+from specdojo.errors import RefusedError
 from specdojo.runner.dispatcher import RECHECK_SECONDS, Dispatcher
 from specdojo.runner.notify import NOTABLE, Notifier
 from specdojo.runner.report import Listener, Report
@@ -39,16 +39,10 @@ class Runner:
         self._signal: signal.Signals | None = None
         self._notifier = Notifier(workspace.layout.root, workspace.layout.notify_log)
 
-        git, base = workspace.git().with_identity(), workspace.base()
-        if not git.tip(base):
-            if git.current_branch() == base:
-                raise GitError(f"The branch {base} has no commit yet for tasks to start from. Make one.")
-            raise GitError(
-                f"There is no base branch {base}. Make it, or correct `base` in {workspace.layout.config}."
-            )
-        self._shift = Shift(
-            workspace=workspace, config=workspace.config, git=git, base=base, announce=self._inbox.put
-        )
+        if not workspace.is_configured:
+            raise RefusedError(f"There is no {workspace.layout.config}. Run `specdojo init` first.")
+        git, base = workspace.git().with_identity(), workspace.existing_base()
+        self._shift = Shift(workspace=workspace, git=git, base=base, announce=self._inbox.put)
         self._dispatcher = Dispatcher(self._shift, plan)
 
     def run(self) -> Report:
@@ -70,15 +64,17 @@ class Runner:
 
     def _round(self) -> bool:
         """Returns whether there is reason for another."""
-        with suppress(InputError):  # a slip while editing the file must not end the night's work
-            self._shift.config = self._workspace.config
+        if self._shift.config.base not in (None, self._shift.base):
+            self._shift.base = self._workspace.existing_base()
         self._dispatcher.survey()
         orphans = self._adopt()
         self._fill()
         if not self._inbox.empty():
             self._receive()
         else:
-            ahead = self._workspace.store.read(self._outlook)
+            ahead = self._workspace.store.read(
+                lambda board: outlook(board, self._shift.roster(board), self._plan)
+            )
             if not (self._active or (self._plan.wait and ahead.pending)):
                 return False
             self._sleep(ahead, 1 if orphans else RECHECK_SECONDS)
@@ -124,24 +120,14 @@ class Runner:
         self._active[supervisor.run.task.id] = supervisor
         threading.Thread(target=work, daemon=True).start()
 
-    def _outlook(self, board: Projection) -> Outlook:
-        plan, roster = self._plan, self._shift.roster(board)
-        if not plan.resume or len(roster.running) >= (plan.parallel or roster.config.parallel):
-            return Outlook(pending=bool(roster.running))
-        if plan.task is None:
-            return outlook(roster, plan, board.in_state(State.DEFERRED), board.crews())
-        task = require(board, plan.task)
-        ready = task.state is State.TODO and not board.unmet(task.id)
-        return outlook(roster, plan, [task], [task.spec.agents] if ready else [])
-
     def _sleep(self, ahead: Outlook, most_seconds: float) -> None:
         """Until there is news, or the wall clock says so: a timer would stand still while a laptop sleeps."""
-        log, began = self._workspace.store.log, clock.now()
-        size, until = log.size(), began + timedelta(seconds=most_seconds)
+        store, began = self._workspace.store, clock.now()
+        position, until = store.position(), began + timedelta(seconds=most_seconds)
         until = min(until, ahead.next_at or until)
         if self._plan.wait:
             self._workspace.layout.waiting.touch()
-        while began <= (now := clock.now()) < until and log.size() == size:
+        while began <= (now := clock.now()) < until and store.position() == position:
             if not self._active:
                 self._listener(ahead)
             if self._receive(min(_POLL_SECONDS, (until - now).total_seconds())):
@@ -200,9 +186,7 @@ class Runner:
         """The queue is finished when all that is left needs a person."""
 
         def totals(board: Projection) -> dict[str, object] | None:
-            everything = Plan(resume=True, start=True)
-            roster = self._shift.roster(board)
-            if outlook(roster, everything, board.in_state(State.DEFERRED), board.crews()).pending:
+            if outlook(board, self._shift.roster(board), Plan(resume=True, start=True)).pending:
                 return None
             return {
                 "type": "queue_finished",

@@ -22,14 +22,13 @@ from specdojo.git.merging import FaultyWorkError, undo_cut_merge
 from specdojo.runner import agent as agents
 from specdojo.runner.briefing import briefing
 from specdojo.runner.integration import integrate
-from specdojo.runner.job import Job
+from specdojo.runner.job import Job, kill_strays, stop_all
 from specdojo.runner.run import Run, Shift, StopRequestedError, SupersededError, new_run_id
 from specdojo.workspace import require
 
 type Step = Callable[[], Step | None]
 
 _MAX_REASON = 4000
-_ASKED_TO_END = {128 + number for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM)}
 _KILLED = 128 + signal.SIGKILL
 
 
@@ -92,17 +91,15 @@ class Supervisor:
         run, worktree = self.run, self.run.worktree
         run.check()
         # A runner that died may have left `setup` or `verify` going, and a `release` that died, an agent.
-        for job in Job.all_in(run.folder.parent):
-            if not job.stop():
-                raise GitError(
-                    f"a process of an earlier run can't be stopped. End whatever has {job.stdout} open"
-                )
+        if problem := stop_all(run.folder.parent):
+            raise GitError(problem)
         if new := run.stage is Stage.NEW:
             run.committed_work.unlink(missing_ok=True)
         if remark := worktree.ensure(new=new):
             run.note(remark)
         undo_cut_merge(worktree)
-        worktree.byproducts.settle()
+        commands = [job for job in Job.all_in(run.folder.parent) if job.name != "agent"]
+        worktree.byproducts.settle(max((job.ended_ns for job in commands), default=0))
         if run.config.setup and not worktree.is_set_up:
             if failure := run.shell("setup", run.config.setup):
                 raise GitError(failure)
@@ -115,6 +112,11 @@ class Supervisor:
         # Another run may have met a limit while this one was being prepared.
         if hold := self.shift.workspace.store.read(lambda board: run.roster(board).hold(name)):
             return self._end(lambda end, roster: end.limited(roster, replace(hold, actor=name), new_run_id()))
+        if not run.config.agents[name].enabled:
+            return self._interrupted(f"the agent {name} is no longer enabled", requested=True)
+        # An earlier agent's tools may be detached from it, and still at work here.
+        if earlier := [job for job in Job.all_in(run.folder.parent) if job.name == "agent"]:
+            kill_strays(earlier, working_in=run.worktree.path)
         job, root = run.job("agent"), run.worktree.layout.root
         run.stage = Stage.AGENT
         agents.launch(job, run.config.agents[name], run.task, root, run.worktree.path, prompt, conversation)
@@ -125,16 +127,15 @@ class Supervisor:
         run, name = self.run, self.run.agent_name or ""
         if job.started:
             run.stage = Stage.AGENT
-        if job.timed_out:
-            return self._limited(agents.timed_out(run.config), clock.now())
+        ended_at = job.exit.at if job.exit and not witnessed else clock.now()
+        outcome = agents.outcome_of(job, run.config.agents[name], run.config, ended_at)
         # An agent that was killed while its runner lived is out of memory; one that died with it has crashed.
-        ended = job.exit
-        if ended is None or ended.code in _ASKED_TO_END or (ended.code == _KILLED and not witnessed):
+        if outcome is None or (
+            not witnessed and job.exit and job.exit.code == _KILLED and outcome.kind is Kind.OOM
+        ):
             run.check()
             return self._interrupted("the run was cut short, as by a kill or a restart", requested=False)
 
-        ended_at = clock.now() if witnessed else ended.at
-        outcome = agents.read_outcome(run.config.agents[name], job.stdout, job.stderr, ended.code, ended_at)
         outcome = replace(outcome, message=run.text(outcome.message)[:MAX_MESSAGE])
         if outcome.usage:
             run.learn(lambda roster: [endings.measure(roster, name, outcome.usage)])
@@ -142,7 +143,7 @@ class Supervisor:
             return self._integrate
         if outcome.kind.is_limit:
             return self._limited(outcome, ended_at)
-        return self._failed(outcome, ended.code)
+        return self._failed(outcome)
 
     def _limited(self, outcome: Outcome, ended_at: datetime) -> Step | None:
         run = self.run
@@ -152,9 +153,9 @@ class Supervisor:
         run.learn(lambda roster: endings.hold(roster, limit))
         return self._end(lambda end, roster: end.limited(roster, limit, new_run_id()))
 
-    def _failed(self, outcome: Outcome, code: int) -> Step | None:
+    def _failed(self, outcome: Outcome) -> Step | None:
         run, name = self.run, self.run.agent_name or ""
-        reason = outcome.message or f"the agent exited {code} and said nothing"
+        reason = outcome.message
         if outcome.trouble == "lost_conversation" and run.task.conversation(name):
             return self._end(
                 lambda end, roster: replace(end, conversation=None).retried(
@@ -164,6 +165,10 @@ class Supervisor:
         if outcome.trouble == "login":
             self.shift.benched[account_scope(run.config, name)] = "not logged in"
             reason += f"\n{providers.get(run.config.agents[name].provider).login_hint}"
+            if earlier := run.task.claim.limits if run.task.claim else ():
+                # A stand-in that nobody has logged in to must not cost the task its resume.
+                run.note(f"{name} could not take over: {reason}")
+                return self._end(lambda end, roster: end.limited(roster, earlier[-1], new_run_id()))
         return self._end(lambda end, _: end.failed(reason))
 
     def _integrate(self) -> None:

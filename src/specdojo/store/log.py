@@ -51,9 +51,10 @@ def round_trip(event: Event) -> tuple[bytes, Event]:
 
 def sync(descriptor: int) -> None:
     if full_sync := getattr(fcntl, "F_FULLFSYNC", None):
-        fcntl.fcntl(descriptor, full_sync)  # on macOS, fsync stops at the drive's cache
-    else:
-        os.fsync(descriptor)
+        with suppress(OSError):  # not every file system has it
+            fcntl.fcntl(descriptor, full_sync)  # on macOS, fsync stops at the drive's cache
+            return
+    os.fsync(descriptor)
 
 
 def sync_folder(folder: Path) -> None:

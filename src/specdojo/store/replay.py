@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 
 from specdojo.core import machine
 from specdojo.core.events import Event, TaskEvent
-from specdojo.core.evolve import Step, evolve, evolve_ledger
+from specdojo.core.evolve import Rules, evolve, evolve_ledger
 from specdojo.core.state import Task
 from specdojo.errors import RefusedError
 from specdojo.store.log import Log
@@ -14,7 +14,7 @@ from specdojo.store.projection import Changes, Projection
 type Progress = Callable[[int, int], None]
 
 
-def _fold(board: Projection, entries: Iterable[tuple[int, Event]], step: Step) -> Changes:
+def _fold(board: Projection, entries: Iterable[tuple[int, Event]], step: Rules) -> Changes:
     changes = Changes(board.ledger)
     tasks, offsets = changes.tasks, changes.offsets
     task: Task | None

@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from specdojo import locks
 from specdojo.core.events import Event, Opened
+from specdojo.core.state import Task
 from specdojo.errors import LogError
 from specdojo.store.log import Log, encode, round_trip
 from specdojo.store.projection import Projection
@@ -46,7 +47,7 @@ class Store:
     """Safe to share between threads, and to use from many processes at once."""
 
     def __init__(self, folder: Path, warn: Callable[[str], None]) -> None:
-        self.log = Log(folder / "events.jsonl")
+        self._log = Log(folder / "events.jsonl")
         self._lock = folder / "events.lock"
         self._database = folder / "projection.db"
         self._warn = warn
@@ -59,7 +60,7 @@ class Store:
         with self._guarded(), locks.holding(self._lock, shared=True):
             try:
                 board = self._open()
-                if self.log.ends_at(board.stamp):
+                if self._log.ends_at(board.stamp):
                     return query(board)
             except _BROKEN_PROJECTION:
                 pass
@@ -78,17 +79,28 @@ class Store:
             lines, events = [line for line, _ in written], [cast(E, event) for _, event in written]
             offsets = accumulate(map(len, lines), initial=stamp.position + sum(map(len, header)))
             changes = validate(board, zip(offsets, events, strict=False))
-            return events, header + lines, lambda: board.save(changes, self.log.stamp(events[-1].seq))
+            return events, header + lines, lambda: board.save(changes, self._log.stamp(events[-1].seq))
 
         with self._exclusive():
             events, lines, save = self._on_present(draft)
             if events:
-                self.log.append(lines)
+                self._log.append(lines)
                 try:
                     save()
                 except _BROKEN_PROJECTION:
                     self._discard()  # the events stand, and the next command rebuilds the projection
             return events
+
+    def events_of(self, select: Callable[[Projection], Task], last: int | None = None) -> list[Event]:
+        """One task's events, or its last ones, without reading any others."""
+        return self.read(lambda board: self._log.read_at(board.offsets(select(board))[-(last or 0) :]))
+
+    def events(self, last: int | None = None) -> list[Event]:
+        return self.read(lambda _: self._log.last(last))
+
+    def position(self) -> int:
+        """Changes with every append, and takes no lock."""
+        return self._log.size()
 
     def rebuild(self, *, repair: bool = False, progress: Progress | None = None) -> Rebuilt:
         with self._exclusive():
@@ -98,7 +110,7 @@ class Store:
                 from specdojo.store.repair import repair_log
 
                 self._mend_tail()
-                repairs, original = repair_log(self.log)
+                repairs, original = repair_log(self._log)
             board = self._replay(progress)
             return Rebuilt(board.stamp.seq, board.size(), [], repairs, str(original) if original else None)
 
@@ -108,7 +120,7 @@ class Store:
 
         with self._exclusive(), closing(Projection.create(sqlite3.connect(":memory:"))) as fresh:
             found = self._on_present(lambda board: dict(board.contents()))
-            catch_up(fresh, self.log, progress)
+            catch_up(fresh, self._log, progress)
             expected = dict(fresh.contents())
             differences = [name for name in expected | found if expected.get(name) != found.get(name)]
             return Rebuilt(fresh.stamp.seq, fresh.size(), differences)
@@ -124,7 +136,7 @@ class Store:
             try:
                 yield
             except OSError as error:
-                cause = f"{error.strerror}: {error.filename or self.log.path}"
+                cause = f"{error.strerror}: {error.filename or self._log.path}"
                 raise LogError(f"{cause}. Nothing was recorded; try again once that is put right.") from error
 
     @contextmanager
@@ -142,13 +154,13 @@ class Store:
         """Runs a query on a projection that has caught up, or that was rebuilt if it could not."""
         try:
             board = self._open()
-            if self.log.ends_at(stamp := board.stamp):
+            if self._log.ends_at(stamp := board.stamp):
                 return query(board)
-            if self.log.continues(stamp):
+            if self._log.continues(stamp):
                 from specdojo.store.replay import catch_up
 
                 self._mend_tail()
-                catch_up(board, self.log)
+                catch_up(board, self._log)
                 return query(board)
         except _BROKEN_PROJECTION:
             pass
@@ -188,15 +200,15 @@ class Store:
         try:
             self._board = Projection.create(self._connect())
             self._opened_as = os.getpid(), self._database.stat().st_ino
-            catch_up(self._board, self.log, progress)
+            catch_up(self._board, self._log, progress)
         except sqlite3.OperationalError, FileNotFoundError:
             self._discard()  # as on a full disk, where commands can still answer from memory
             self._board = Projection.create(sqlite3.connect(":memory:", check_same_thread=False))
-            catch_up(self._board, self.log, progress)
+            catch_up(self._board, self._log, progress)
         return self._board
 
     def _mend_tail(self) -> None:
-        if aside := self.log.mend_tail():
+        if aside := self._log.mend_tail():
             self._warn(
                 f"The log's end was torn, as by a crash in mid-write. That part was set aside in {aside}."
             )

@@ -4,7 +4,6 @@ import os
 import re
 from collections.abc import Callable, Iterator
 from functools import cached_property
-from shlex import quote
 from typing import Literal
 
 from msgspec import Struct
@@ -114,12 +113,10 @@ class _Checkup:
         base = self._config.base or self._store.read(lambda board: board.ledger.base) or git.current_branch()
         if base is None:
             yield "problem", f"No branch is checked out. Check one out, or set `base` in {config}."
-        elif git.tip(base):
-            yield "ok", f"work lands on {base}"
-        elif base == git.current_branch():
-            yield "problem", f"The branch {base} has no commit yet for tasks to start from. Make one."
+        elif problem := self._workspace.base_problem(base):
+            yield "problem", problem
         else:
-            yield "problem", f"There is no branch {base}. `git branch {quote(base)}` makes it."
+            yield "ok", f"work lands on {base}"
 
     def agents(self) -> Verdicts:
         root, config = self._layout.root, self._layout.config

@@ -12,14 +12,13 @@ from typing import Literal
 from msgspec import Struct
 
 from specdojo import clock, locks
-from specdojo.core.events import Started
 from specdojo.core.names import slug_of
 from specdojo.core.state import Task
 from specdojo.core.values import State
-from specdojo.errors import GitError
 from specdojo.git.worktree import Worktree
 from specdojo.project import Project
 from specdojo.runner.job import Job
+from specdojo.runner.recorded import runs_of
 from specdojo.store.projection import Projection
 from specdojo.store.replay import Progress
 from specdojo.workspace import Workspace, require
@@ -72,13 +71,7 @@ class _Collector:
 
     @cached_property
     def _base(self) -> str:
-        base = self._workspace.base()
-        if not self._git.tip(base):
-            raise GitError(
-                f"There is no base branch {base}, so nothing counts as merged. "
-                f"Make it, or correct `base` in {self._layout.config}."
-            )
-        return base
+        return self._workspace.existing_base()
 
     def candidates(self) -> list[str]:
         slugs = self._with_worktree | _names_in(self._layout.state / "runs")
@@ -112,9 +105,7 @@ class _Collector:
 
     def _last_runs(self, task: Task) -> set[str | None]:
         """The runs that show why the task stands where it does: the last, and the last with an agent."""
-        store = self._workspace.store
-        events = store.read(lambda board: store.log.read_at(board.offsets(task)))
-        starts = [event for event in events if isinstance(event, Started) and event.run]
+        starts = [run.start for run in runs_of(self._workspace, task.id)]
         return {start.run for start in starts[-1:] + [start for start in starts if start.agent][-1:]}
 
     def _worktree(self, task: Task) -> Iterator[Leftover]:

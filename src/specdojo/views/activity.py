@@ -24,7 +24,7 @@ def has_runner(layout: Layout, task: Task) -> bool:
 def running_item(layout: Layout, task: Task, now: datetime) -> Item:
     item = item_for(task, f"{task.actor}, {between(task.since, now)}")
     if task.run is None:
-        story = f"Held by hand, by {task.actor}."
+        story = f"Claimed by hand, by {task.actor}."
         return replace(item, story=story, remedies=(remedy("finish", "exec", "complete", task.id),))
 
     folder = layout.runs(task.id) / task.run

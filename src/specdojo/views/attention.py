@@ -21,7 +21,7 @@ def awaits_person(task: Task, now: datetime) -> bool:
         return False
     if task.spec.human:
         return task.stop.is_due(now)
-    return task.stop.postponed and task.stage is Stage.INTEGRATION
+    return task.waits_to_land
 
 
 def task_item(task: Task, holds_up: list[str], now: datetime) -> Item:

@@ -5,10 +5,11 @@ from itertools import islice
 
 from msgspec.structs import replace
 
+from specdojo.core.outlook import resumable_at
 from specdojo.core.phrases import listing, local
 from specdojo.core.state import Task
 from specdojo.core.status import Describer
-from specdojo.core.values import Stage, State
+from specdojo.core.values import State
 from specdojo.routines.pulse import stranding_hint
 from specdojo.store.projection import Projection
 from specdojo.views import attention
@@ -110,8 +111,7 @@ class _Survey:
         assert stop.due_at is not None
         due = now if stop.is_due(now) else stop.due_at
         time = "now" if due == now else f"at {local(due, now)}"
-        needs_agent = not task.spec.human and task.stage is not Stage.INTEGRATION
-        free = self._roster.available_at(task.spec.agents, new_work=False) if needs_agent else due
+        free = resumable_at(task, self._roster)
         if free is None or free > due:
             story = f"Due {time}, but waits for {self._describer.crew(task.spec.agents, new_work=False)}."
         else:

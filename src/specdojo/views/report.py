@@ -28,7 +28,7 @@ _COLOURS = 6  # as in the style sheet
 def render_report(workspace: Workspace) -> str:
     store = workspace.store
     present = overview(workspace, _MOST_ITEMS)
-    events = store.read(lambda _: store.log.last(MOST_EVENTS))
+    events = store.events(MOST_EVENTS)
     every_chart = charts_of(lanes_of(events), present.now)
     charts = _within_bounds(every_chart)
     names = {row.lane.name for chart in charts for row in chart.tasks}

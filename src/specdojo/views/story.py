@@ -35,7 +35,7 @@ def tell(event: e.Event, now: datetime) -> str:
             after = f" (after {listing(list(event.spec.after), 5)})" if event.spec.after else ""
             return f"by {event.by}: {event.spec.headline}{after}"
         case e.Switched():
-            return f"to {event.by}, after {_limit(event.kind)}:\n{_quoted(event.reason)}"
+            return f"to {event.by}, after {_limit(event.limit.kind)}:\n{_quoted(event.limit.message)}"
         case e.Retried(cause="repair"):
             return f"back to {event.by} to repair: {event.reason}"
         case e.Retried():

@@ -3,15 +3,15 @@
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
-from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct
 
 from specdojo import providers
-from specdojo.core.events import Noted, Started, TaskEvent
+from specdojo.core.events import TaskEvent
 from specdojo.providers.output import events_in
 from specdojo.runner.job import Job
+from specdojo.runner.recorded import RecordedRun, runs_of
 from specdojo.store.projection import Projection
 from specdojo.views.activity import has_runner
 from specdojo.views.tail import Follower, LineBuffer
@@ -23,22 +23,10 @@ PARTS: tuple[Part, ...] = "setup", "agent", "stderr", "verify"
 _POLL_SECONDS = 0.2
 
 
-class Run(Struct, frozen=True):
-    """The task's `number`th run, counting from 1. It has no `ending` while it lasts."""
-
-    number: int
-    folder: Path
-    start: Started
-    ending: TaskEvent | None
-
-    def file(self, part: Part) -> Path:
-        return Job(self.folder, "agent").stderr if part == "stderr" else Job(self.folder, part).stdout
-
-
 class Block(Struct, frozen=True):
     """Some output as it was written. An empty block ends its part."""
 
-    run: Run
+    run: RecordedRun
     part: Part
     data: bytes
 
@@ -46,20 +34,9 @@ class Block(Struct, frozen=True):
 class Passage(Struct, frozen=True):
     """Some whole lines of output. They may hold anything, escape sequences included."""
 
-    run: Run
+    run: RecordedRun
     part: Part
     lines: list[str]
-
-
-def runs_of(workspace: Workspace, task_id: str) -> list[Run]:
-    store = workspace.store
-    events = store.read(lambda board: store.log.read_at(board.offsets(require(board, task_id))))
-    turns = [event for event in events if isinstance(event, TaskEvent) and not isinstance(event, Noted)]
-    runs: list[Run] = []
-    for event, following in zip(turns, [*turns[1:], None], strict=True):
-        if isinstance(event, Started) and event.run:
-            runs.append(Run(len(runs) + 1, workspace.layout.runs(event.task) / event.run, event, following))
-    return runs
 
 
 class Transcript(Struct, frozen=True, kw_only=True):
@@ -70,7 +47,7 @@ class Transcript(Struct, frozen=True, kw_only=True):
     last: int | None = None
     follow: bool = False
 
-    def read(self, runs: Sequence[Run]) -> Iterator[Block | TaskEvent]:
+    def read(self, runs: Sequence[RecordedRun]) -> Iterator[Block | TaskEvent]:
         """The runs' output between their events. Following goes on through later runs, until the task rests."""
         queue, ending, last = list(runs), None, self.last
         while queue:
@@ -90,7 +67,7 @@ class Transcript(Struct, frozen=True, kw_only=True):
                 )
             queue += later
 
-    def _output(self, run: Run, last: int | None) -> Iterator[Block]:
+    def _output(self, run: RecordedRun, last: int | None) -> Iterator[Block]:
         with ExitStack() as stack:
             files = {
                 part: stack.enter_context(closing(Follower(run.file(part), last))) for part in self.parts
@@ -106,7 +83,7 @@ class Transcript(Struct, frozen=True, kw_only=True):
                     return
                 time.sleep(_POLL_SECONDS)
 
-    def _goes_on(self, board: Projection, run: Run) -> bool:
+    def _goes_on(self, board: Projection, run: RecordedRun) -> bool:
         task = require(board, run.start.task)
         if task.run != run.start.run:
             return False

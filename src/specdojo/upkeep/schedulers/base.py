@@ -10,6 +10,7 @@ from shlex import join
 from msgspec import Struct
 
 from specdojo.errors import RefusedError
+from specdojo.layout import write_whole
 
 # In the shell, so that the log is bounded and written even if specdojo's Python has gone. A deleted
 # repository is passed over in silence, since cron would mail the error every minute.
@@ -102,7 +103,4 @@ def write_files(texts: Mapping[str, str]) -> None:
     for name, text in texts.items():
         file = Path(name)
         file.parent.mkdir(parents=True, exist_ok=True)
-        draft = file.with_name(f"{file.name}.new")
-        draft.write_text(text, encoding="utf-8")
-        draft.chmod(0o644)  # launchd refuses a file that others can write
-        draft.replace(file)
+        write_whole(file, text.encode())
