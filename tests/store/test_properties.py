@@ -1,10 +1,12 @@
 """For any sequence of commands, the incremental projection equals a replay, and any cut of the log opens."""
 
+import random
 import tempfile
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
+import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
@@ -13,6 +15,7 @@ from specdojo import InputError, Kind, Project, RefusedError, TaskSpec, clock
 from specdojo.core import dispatch, endings, queue
 from specdojo.core.dispatch import Plan
 from specdojo.core.events import Completed
+from specdojo.core.order import Node, critical_first
 from specdojo.core.outcome import Outcome
 from specdojo.core.values import Stage
 from specdojo.store.store import Store
@@ -149,3 +152,18 @@ def test_a_log_cut_at_any_byte_opens_with_every_whole_event(tmp_path):
     content = b"".join(GOLDEN.read_bytes().splitlines(keepends=True)[:4])
     for cut in range(len(content) + 1):
         assert opened_with(tmp_path, content[:cut]) == whole_events(content, cut)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_ranking_only_what_is_in_play_gives_the_order_of_the_whole_graph(repo, seed):
+    chance, project, nodes = random.Random(seed), repo.project, {}
+    for number in range(60):
+        after = chance.sample(list(nodes), min(len(nodes), chance.choice([0, 0, 1, 2])))
+        nodes[f"t{number}"] = node = Node(after, chance.choice([0.008, 1 / 3, 1, 2.7]), 0)
+        project.add(f"t{number}", "x", after=after, estimate=node.estimate)
+        task = chance.choice(list(nodes))
+        for verb in chance.choice([["claim", "complete"], ["claim", "complete"], ["cancel"], ["reopen"]]):
+            with suppress(RefusedError):
+                getattr(project, verb)(task)
+        ready = [task.id for task in project.status("todo") if task.ready]
+        assert ready == [task for task in critical_first(nodes) if task in ready]

@@ -20,8 +20,11 @@ def find_cycle(after: Mapping[str, Sequence[str]]) -> list[str] | None:
     return None
 
 
-def critical_first(nodes: Mapping[str, Node]) -> list[str]:
-    """The ids by slack, then by earliest start, then as given: the critical path method."""
+def critical_first(nodes: Mapping[str, Node], horizon: float = 0) -> dict[str, float]:
+    """The ids by slack, then by earliest start, then as given, each with its earliest finish.
+
+    This is the critical path method. `horizon` is the latest finish of any tasks that are left out.
+    """
     after = {name: [dep for dep in node.after if dep in nodes] for name, node in nodes.items()}
     order = list(TopologicalSorter(after).static_order())
 
@@ -32,7 +35,7 @@ def critical_first(nodes: Mapping[str, Node]) -> list[str]:
         start[name] = max([node.earliest_start, *(finish[dep] for dep in after[name])])
         finish[name] = start[name] + node.estimate
 
-    latest_finish = dict.fromkeys(order, max(finish.values(), default=0.0))
+    latest_finish = dict.fromkeys(order, max([horizon, *finish.values()]))
     slack: dict[str, float] = {}
     for name in reversed(order):
         latest_start = latest_finish[name] - nodes[name].estimate
@@ -40,4 +43,4 @@ def critical_first(nodes: Mapping[str, Node]) -> list[str]:
         for dep in after[name]:
             latest_finish[dep] = min(latest_finish[dep], latest_start)
 
-    return sorted(nodes, key=lambda name: (slack[name], start[name]))
+    return {name: finish[name] for name in sorted(nodes, key=lambda name: (slack[name], start[name]))}

@@ -22,6 +22,10 @@ class State(StrEnum):
     DONE = "done"
     CANCELLED = "cancelled"
 
+    @property
+    def finished(self) -> bool:
+        return self in (State.DONE, State.CANCELLED)
+
 
 class Stage(StrEnum):
     """Where the next run of a task picks up."""

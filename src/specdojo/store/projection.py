@@ -22,13 +22,15 @@ _TABLES = """
 CREATE TABLE head (version INTEGER, stamp BLOB, ledger BLOB, ranked INTEGER);
 CREATE TABLE tasks (
     added INTEGER PRIMARY KEY, id TEXT UNIQUE, key TEXT UNIQUE, estimate REAL, earliest_start REAL,
-    crew BLOB, state TEXT, running INTEGER, due REAL, since REAL, ready INTEGER DEFAULT 0, rank INTEGER
+    crew BLOB, state TEXT, running INTEGER, due REAL, since REAL, ready INTEGER DEFAULT 0,
+    rank INTEGER, finish REAL
 );
 CREATE TABLE bodies (added INTEGER PRIMARY KEY, body BLOB);
 CREATE TABLE edges (task TEXT, dependency TEXT, PRIMARY KEY (task, dependency)) WITHOUT ROWID;
 CREATE TABLE offsets (added INTEGER, first INTEGER, run BLOB, PRIMARY KEY (added, first)) WITHOUT ROWID;
 CREATE INDEX dependents ON edges (dependency);
 CREATE INDEX by_state ON tasks (state, since);
+CREATE INDEX by_finish ON tasks (finish);
 CREATE INDEX running ON tasks (added) WHERE running;
 CREATE INDEX due ON tasks (due, added) WHERE due IS NOT NULL;
 CREATE INDEX crews ON tasks (crew) WHERE ready;
@@ -200,16 +202,9 @@ class Projection:
             "SELECT 1 FROM tasks WHERE ready LIMIT 1, 1"
         ):
             return
-        from specdojo.core.order import Node, critical_first
+        from specdojo.store.ranking import rank
 
-        after = defaultdict(list)
-        for task, dependency in self._db.execute("SELECT * FROM edges"):
-            after[task].append(dependency)
-        rows = self._db.execute("SELECT id, estimate, earliest_start FROM tasks ORDER BY added")
-        order = critical_first({name: Node(after[name], *plan) for name, *plan in rows})
-        with self._db:
-            self._db.executemany("UPDATE tasks SET rank = ? WHERE id = ?", enumerate(order))
-            self._db.execute("UPDATE head SET ranked = 1")
+        rank(self._db)
 
     def unmet(self, task_id: str) -> list[str]:
         return [
@@ -228,13 +223,18 @@ class Projection:
         # Only a task's becoming done, or ceasing to be, matters to those that wait for it.
         was_done = {task.id for task in before.values() if task.state is State.DONE}
         crossed = [task for task in changed if (task.state is State.DONE) != (task.id in was_done)]
+        reopened = any(
+            t.id in before and before[t.id].state.finished and not t.state.finished for t in changed
+        )
         offsets = ((tasks[name].added, run[0], run.tobytes()) for name, run in changes.offsets.items())
 
         with self._db:
             self._each(_UPSERT, map(_row, changed))
             self._each("REPLACE INTO bodies VALUES (?, ?)", ((t.added, json.encode(t)) for t in changed))
             self._each("INSERT INTO offsets VALUES (?, ?, ?)", offsets)
-            self._each("DELETE FROM edges WHERE task = ?", ([t.id] for t in planned if t.id in before))
+            revised = [[task.id] for task in planned if task.id in before]
+            self._each("DELETE FROM edges WHERE task = ?", revised)
+            self._each("UPDATE tasks SET finish = NULL WHERE id = ?", revised)
             self._each("REPLACE INTO edges VALUES (?, ?)", ((t.id, d) for t in planned for d in t.spec.after))
             if len(changed) + len(crossed) > 1000:
                 self._db.execute(_SET_READY)
@@ -242,7 +242,7 @@ class Projection:
                 self._each(f"{_SET_READY} WHERE added = ?", ([task.added] for task in changed))
                 dependents = "WHERE id IN (SELECT task FROM edges WHERE dependency = ?)"
                 self._each(f"{_SET_READY} {dependents}", ([task.id] for task in crossed))
-            head = json.encode(stamp), json.encode(changes.ledger), not planned
+            head = json.encode(stamp), json.encode(changes.ledger), not (planned or reopened)
             self._db.execute("UPDATE head SET stamp = ?, ledger = ?, ranked = ranked AND ?", head)
 
     def _each(self, statement: str, rows: Iterable[Any]) -> None:

@@ -25,8 +25,7 @@ from specdojo.workspace import Workspace, require
 
 OLD = timedelta(days=14)
 
-_FINISHED = State.DONE, State.CANCELLED
-_AT_REST = *_FINISHED, State.TODO
+_AT_REST = State.DONE, State.CANCELLED, State.TODO
 
 
 class Leftover(Struct, frozen=True, kw_only=True):
@@ -92,7 +91,7 @@ class _Collector:
     def _output(self, task: Task) -> Iterator[Leftover]:
         folder, now = self._layout.runs(task.id), clock.now()
         old = [run for run in sorted(folder.glob("*/")) if now - _last_written(run) >= self._older_than]
-        if old and task.state not in _FINISHED:
+        if old and not task.state.finished:
             needed = self._last_runs(task)
             old = [run for run in old if run.name not in needed]
         for run in old:
