@@ -97,10 +97,8 @@ class Project:
             allow_empty=allow_empty,
             human=human,
         )
-        config = self.workspace.config
-        return self._store.append(lambda board: queue.add(board, config, task, spec, _who(by), clock.now()))[
-            0
-        ]
+        config, who = self.workspace.config, _who(by)
+        return self._store.append(lambda board: queue.add(board, config, task, spec, who, clock.now()))[0]
 
     def load(self, file: str | os.PathLike[str], *, by: str | None = None) -> list[e.Added | e.Revised]:
         """Adds a file's new tasks and revises those that are `todo`, all or nothing."""
@@ -133,7 +131,7 @@ class Project:
         return self._describe(lambda board: [require(board, task)])[0]
 
     def spec(self, task: str) -> TaskSpec:
-        return self._store.read(lambda board: require(board, task).spec)
+        return self.workspace.task(task).spec
 
     def due(self) -> list[TaskStatus]:
         """The deferred tasks whose time has come, longest waiting first."""
@@ -306,7 +304,7 @@ class Project:
 
     def complete(self, task: str, *, by: str | None = None, msg: str = "", force: bool = False) -> e.Event:
         """Marks a task as done. Unless forced, any work in its worktree must be on the base branch."""
-        before = self._store.read(lambda board: require(board, task))
+        before = self.workspace.task(task)
         if before.worktree and before.state is not State.TODO and not (force or before.run):
             worktree = self.workspace.worktree(before)
             if worktree.has_unmerged_work():

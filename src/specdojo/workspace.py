@@ -52,6 +52,9 @@ class Workspace:
     def is_configured(self) -> bool:
         return self._config[0] is not None or self.layout.config.exists()
 
+    def task(self, task_id: str) -> Task:
+        return self.store.read(lambda board: require(board, task_id))
+
     def history(self, task_id: str, last: int | None = None) -> list[Event]:
         return self.store.events_of(lambda board: require(board, task_id), last)
 

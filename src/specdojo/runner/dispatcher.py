@@ -12,9 +12,9 @@ from specdojo.git import landing
 from specdojo.runner.agent import find_program, program_name
 from specdojo.runner.run import Shift, new_run_id
 from specdojo.store.projection import Projection
-from specdojo.workspace import require
 
 RECHECK_SECONDS = 5
+_NO_PROGRAM = "Agent {name} can't be started: `{program}` was not found, or is not executable."
 
 
 class Dispatcher:
@@ -37,9 +37,7 @@ class Dispatcher:
         for scope in self._missing:
             del self.shift.benched[scope]
         self._missing = {
-            agent_scope(
-                name
-            ): f"Agent {name} can't be started: `{program_name(agent)}` was not found, or is not executable."
+            agent_scope(name): _NO_PROGRAM.format(name=name, program=program_name(agent))
             for name, agent in self.shift.config.agents.items()
             if agent.enabled and not find_program(agent, self._layout.root)
         }
@@ -86,7 +84,7 @@ class Dispatcher:
                 self._taken.add(event.task)
                 self._clear_to_land.discard(event.task)
                 self._started_new |= isinstance(event, Claimed)
-                task = self._store.read(lambda board: require(board, event.task))  # noqa: B023 (called at once)
+                task = self.shift.workspace.task(event.task)
                 if task.run == event.run:
                     return event, task, held.pop()
             return None
@@ -112,9 +110,7 @@ class Dispatcher:
             picks = dispatch.picks(board, roster, self.plan)
             return any(agent_scope(pick.agent or "") in self._missing for pick in picks)
 
-        if not self._missing:
-            return []
-        if not self._store.read(would_start):
+        if not self._missing or not self._store.read(would_start):
             return []
         return [
             f"{why} Install it, or correct `command` in {self._layout.config}."

@@ -61,13 +61,8 @@ class Job:
     ) -> None:
         """Without `stdin` it is a plain command, whose errors go to `stdout` too."""
         self._stem.parent.mkdir(parents=True, exist_ok=True)
-        for suffix in (
-            "out",
-            "pid",
-            "exit",
-            "timeout",
-            "stopped",
-        ):  # `verify` runs again if the base has moved
+        # `verify` runs again if the base has moved.
+        for suffix in ("out", "pid", "exit", "timeout", "stopped"):
             self._file(suffix).unlink(missing_ok=True)
         # This clock is shared by all processes, can't be set back, and stands still while a laptop sleeps.
         self._file("start").write_text(str(time.monotonic_ns()))

@@ -19,7 +19,7 @@ from specdojo.runner.report import Listener, Report
 from specdojo.runner.run import Shift
 from specdojo.runner.supervisor import Step, Supervisor
 from specdojo.store.projection import Projection
-from specdojo.workspace import Workspace, require
+from specdojo.workspace import Workspace
 
 _POLL_SECONDS = 0.5
 _STOP_SECONDS = 20
@@ -89,7 +89,7 @@ class Runner:
                 continue
             step = None
             try:
-                task = store.read(lambda board: require(board, task_id))  # noqa: B023 (called at once)
+                task = self._workspace.task(task_id)
                 if task.run:
                     supervisor = Supervisor(self._shift, task, lock)
                     if step := supervisor.take(supervisor.adopt):

@@ -24,7 +24,6 @@ from specdojo.runner.briefing import briefing
 from specdojo.runner.integration import integrate
 from specdojo.runner.job import Job, kill_strays, stop_all
 from specdojo.runner.run import Run, Shift, StopRequestedError, SupersededError, new_run_id
-from specdojo.workspace import require
 
 type Step = Callable[[], Step | None]
 
@@ -183,7 +182,7 @@ class Supervisor:
         last = self.run.end(decide)
         if not isinstance(last, Continued):
             return None
-        task = self.shift.workspace.store.read(lambda board: require(board, last.task))
+        task = self.shift.workspace.task(last.task)
         if task.run != last.run:
             return None
         self.run = Run(self.shift, task, self.lock)

@@ -21,7 +21,7 @@ from specdojo.runner.job import Job
 from specdojo.runner.recorded import runs_of
 from specdojo.store.projection import Projection
 from specdojo.store.replay import Progress
-from specdojo.workspace import Workspace, require
+from specdojo.workspace import Workspace
 
 OLD = timedelta(days=14)
 
@@ -81,7 +81,7 @@ class _Collector:
         if (lock := locks.try_lock(self._layout.task_lock(task_id))) is None:
             return []
         try:
-            task = self._workspace.store.read(lambda board: require(board, task_id))
+            task = self._workspace.task(task_id)
             if task.state is State.DOING or any(job.live for job in Job.all_in(self._layout.runs(task.id))):
                 return []
             return [*self._worktree(task), *self._output(task)]
