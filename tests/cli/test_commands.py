@@ -122,12 +122,23 @@ def test_an_idle_tick_loads_nothing_heavy(repo, command):
     assert not loaded & {"portalocker", "transitions", "rich", "tzlocal", "subprocess", "specdojo.providers"}
 
 
+@pytest.mark.skipif(sys.platform == "darwin", reason="file names are always UTF-8 there")
+def test_an_id_that_the_locale_cannot_write_is_named_and_stays_queued(repo):
+    repo.agent()
+    repo.add("tâche")
+    ascii_only = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    told = repo.cli("exec", "cycle", code=1, env=ascii_only)
+    assert "t\\xe2che" in told
+    assert "PYTHONUTF8=1" in told
+    assert repo.states() == {"tâche": "todo"}
+
+
 def test_the_demo_shows_a_fallback_a_deferral_and_one_resume(tmp_path, isolated):
     environment = os.environ | {"TMPDIR": str(tmp_path)}
     done = subprocess.run(
         [sys.executable, "-m", "specdojo", "demo"], capture_output=True, text=True, env=environment
     )
-    assert done.returncode == 0, done.stderr
+    assert (done.returncode, done.stderr) == (0, "")
     before, _, race = done.stdout.partition("ticks race")
     for part in ("switched", "deferred", "Nothing to resume now"):
         assert part in before

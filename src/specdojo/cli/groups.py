@@ -53,5 +53,12 @@ class MainGroup(LazyGroup):
             from specdojo.core.text import printable
 
             raise click.ClickException(printable(str(error))) from None
+        except UnicodeEncodeError as error:
+            if error.encoding == "utf-8":  # the text is at fault, not the locale
+                raise
+            raise click.ClickException(
+                f"The locale's encoding, {error.encoding}, can't write {error.object!a:.200}. "
+                "Use a UTF-8 locale, or set PYTHONUTF8=1."
+            ) from None
         except KeyboardInterrupt:
             ctx.exit(130)
