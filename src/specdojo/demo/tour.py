@@ -24,7 +24,7 @@ def tour(repository: Path) -> None:
 
     def show(*args: str) -> None:
         _prompt("specdojo", *args)
-        if subprocess.run([*_SPECDOJO, *args], cwd=repository, env=environment(), check=False).returncode:
+        if subprocess.call([*_SPECDOJO, *args], cwd=repository, env=environment(), stderr=subprocess.STDOUT):
             raise SpecdojoError(f"The demo stopped at that command. Its repository is {repository}.")
 
     _heading("Queue two tasks. The fake agents amber and blue have an account each.")
