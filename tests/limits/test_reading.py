@@ -102,6 +102,9 @@ def test_a_custom_agents_failing_work_is_no_limit(output):
         "agent: 429 Too Many Requests; retry-after: 120",
         "2027-01-05 09:00:00 ERROR 429 Too Many Requests; retry-after: 120",
         "429 Too Many Requests; retry-after: 120\nError: agent failed",
+        "429 Too Many Requests; retry-after: 120\nleaving the rest for later",
+        "429 Too Many Requests; retry-after: 2\nminutes",
+        "API Error: 429 Try again in 2m.\nSession saved.\nTotal cost: $0.12\n[agent] aborting, bye",
         "curl: (22) The requested URL returned error: 429 Too Many Requests\nRetry-After: 120",
         "working...\r\x1b[2K[agent] 429 Too Many Requests; retry-after: 120",
     ],
@@ -109,6 +112,19 @@ def test_a_custom_agents_failing_work_is_no_limit(output):
 def test_a_custom_agents_api_error_is_a_limit_on_either_stream(output):
     for outcome in (read("custom", output, "Error: the agent failed"), read("custom", "Hello.", output)):
         assert (outcome.kind, outcome.reset_at) == ("rate_limit", utc("09:02"))
+
+
+@pytest.mark.parametrize(
+    ("stderr", "kind"),
+    [
+        ("Traceback (most recent call last):\n  x\nKeyError: 'a'", "failure"),
+        ("fatal: not a git repository", "failure"),
+        ("subprocess.CalledProcessError: Command 'claude' returned non-zero exit status 1.", "session_limit"),
+        ("error: claude failed", "session_limit"),
+    ],
+)
+def test_a_custom_agents_own_error_beats_its_stdout_but_a_wrappers_report_does_not(stderr, kind):
+    assert read("custom", BANNER, stderr).kind == kind
 
 
 @pytest.mark.parametrize("case", [c for c in CASES if "resume_missing" in c["id"]], ids=lambda c: c["id"])

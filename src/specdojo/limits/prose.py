@@ -18,16 +18,21 @@ def _any_of(*patterns: str) -> re.Pattern[str]:
 _RETRYING = _any_of(r"\bRetrying(?: in| after| with|\.\.\.|…)", r"\bReconnecting\.\.\.", r"; retrying \d")
 # Early versions of Copilot end so, with the cause only in the message above.
 _GAVE_UP = re.compile(r"retried \d+ times \(total retry wait time: [\d.]+ seconds\)$")
+_SIGN_OFF = (
+    r"(?:exiting|giving up|abort(?:ing|ed)|stopp(?:ing|ed)|quitting|terminat(?:ing|ed)|shutting down"
+    r"|cleaning up|saved|ended|(?:good)?bye)(?: now)?"
+)
 # What CLIs, runtimes and wrapper scripts print after an error.
 _FOOTER = _any_of(
     r"(?i:warn(?:ing)?):|[\d:.TZ-]{20,} +(?:ERROR|WARN|INFO|DEBUG) +\w+::|Session(?:End)? hook",
     r"tokens used|(?:Changes|Duration|Tokens|Requests|Resume|AI Credits)  ",
-    r"Total (?:usage|duration|session|code)|API time|Usage by model|Breakdown by",
+    r"Total (?:usage|duration|session|code|cost)|API time|Usage by model|Breakdown by",
     r"An unexpected critical error occurred: ?(?:\[object Object\])?$|\[object Object\]$",
     r"-+ \w+ stack trace|\d+: (?:0x)?[0-9a-fA-F]{6}|Node\.js v\d|\(node:\d+\)|\(Use `node|note: run with",
     r"(?:.{0,200}: +\d+ +)?(?:Aborted|Abort trap)\b|Usage: |For more information, try",
     r"(?i:error: (?:the )?(?:agent|run|wrapper) (?:has )?failed)\.?$",
-    r"(?i:(?:\S+ ){0,3}exit(?:ed|ing)?(?: with)?(?: exit)? (?:code|status):? \d+|exiting|giving up)\.*$",
+    r"(?i:(?:\S+ ){0,3}exit(?:ed|ing)?(?: with)?(?: exit)? (?:code|status):? \d+)\.*$",
+    rf"(?i:(?:\S+: )?(?:the )?(?:agent |run |session |worker )?{_SIGN_OFF}(?:[,.;] {_SIGN_OFF})?)[.!…]*$",
 )
 _REST_OF_FOOTER = re.compile(r"\s|- |[\d,]+$")
 _STACK_FRAME = re.compile(r"\s+at (?:\S+:\d+|.*\(.*\))(?: \{)?$")

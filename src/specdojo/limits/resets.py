@@ -6,6 +6,8 @@ from datetime import datetime, timedelta, tzinfo
 from typing import NamedTuple
 
 from specdojo.core.kinds import ResumeSource
+from specdojo.limits.durations import parse_duration
+from specdojo.limits.text import plain
 from specdojo.limits.times import Reading, leading_delay, leading_time
 
 # Outside these bounds a time was more likely misprinted or misread than meant.
@@ -36,6 +38,7 @@ _CUES = [
     ]
 ]
 _BARE_NUMBER = re.compile(r"\d{1,8}(?:\.\d+)?(?![\w:/-]|[.,]\d)", re.ASCII)
+_HEADER_AND_NEXT_WORD = re.compile(r"((?i:retry-after): ?\d+)\n([a-z]+)")
 _ONE_UNIT = re.compile(
     r"(?P<at_most>less than |under |< ?)?(?:an?|one|1) (?P<unit>second|minute|hour|day|week)\b", re.IGNORECASE
 )
@@ -50,8 +53,15 @@ class Reset(NamedTuple):
 
 
 def stated_reset(text: str, now: datetime, tz: tzinfo) -> Reset | None:
-    """The reset time or retry delay that plain `text` states, if it states a believable one."""
+    """The reset time or retry delay that `text` states, if it states a believable one."""
+    text = plain(_HEADER_AND_NEXT_WORD.sub(_close_header, text))
     return next((reset for reset in _resets(text, now, tz) if is_believable(reset.at, now)), None)
+
+
+def _close_header(found: re.Match[str]) -> str:
+    """A header ends with its line, unless a terminal has wrapped that just before a unit."""
+    header, word = found.groups()
+    return found[0] if parse_duration(f"1 {word}") else f"{header} ; {word}"
 
 
 def is_believable(at: datetime, now: datetime) -> bool:

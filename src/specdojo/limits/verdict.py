@@ -135,7 +135,7 @@ def _deciding_wording(error: FinalError) -> Wording | None:
 
 
 def _reset(error: FinalError, now: datetime, tz: tzinfo) -> Reset | None:
-    return stated_reset(plain(f"{error.message[:_LONGEST_READ]} ; {error.details[:_LONGEST_READ]}"), now, tz)
+    return stated_reset(f"{error.message[:_LONGEST_READ]} ; {error.details[:_LONGEST_READ]}", now, tz)
 
 
 def _failure(error: FinalError, rule: str) -> Outcome:

@@ -16,6 +16,7 @@ from specdojo.providers.output import Output, Record, Stream, events_in
 _BUILT_IN = [module.PROVIDER for module in (claude, codex, copilot, opencode, gemini)]
 _EXCEPTION = re.compile(r"[\w.]+(?:Error|Exception)\b")
 _TEST = re.compile(r"\btest_\w|\.(?:test|spec)\.[jt]s|\bAssertion|^[✕✖✗✘×●] [a-z]")
+_CHILD_FAILED = re.compile(r"(?i)\bexit(?:ed|[ _]?code| status)\b|\bcommand failed\b|\bfailed\.?$")
 _PROVIDERS_EXCEPTION = re.compile(r"\b(?:anthropic|openai|litellm)\.[\w.]+:|QuotaError:|\bAI_\w+Error\b")
 
 
@@ -41,9 +42,10 @@ class Custom(Provider):
         # Its exit codes are its own, whatever they would mean from a built-in provider.
         views = [replace(run, exit_code=1, stdout=stream, stderr=Stream()) for stream in streams]
         errors = [error for view in views for cli in _BUILT_IN if (error := cli.error_in_events(view))]
-        last_messages = [
-            last for stream in streams if not _ends_in_an_event(stream) for last in messages(stream.tail)[-1:]
-        ]
+        on_stderr, on_stdout = map(_last_message, streams)
+        if on_stderr and _names_a_cause(on_stderr):
+            on_stdout = None  # the program went on after that, so it was only read or quoted
+        last_messages = filter(None, (on_stderr, on_stdout))
         errors += [FinalError(last.text, from_cli=_is_providers_error(last)) for last in last_messages]
         return sorted(errors, key=lambda error: not error.from_cli)
 
@@ -56,10 +58,17 @@ class Custom(Provider):
         return claude.PROVIDER.usage(run)
 
 
-def _ends_in_an_event(stream: Stream) -> bool:
+def _last_message(stream: Stream) -> Message | None:
     """Events quote the agent and its tools, so they are not read as text. An API's error body is."""
     events = stream.last_events if stream.ends_in_json else []
-    return bool(events) and events[0].get("type", "error") != "error"
+    if events and events[0].get("type", "error") != "error":
+        return None
+    return next(reversed(messages(stream.tail)), None)
+
+
+def _names_a_cause(message: Message) -> bool:
+    """Whether this is an error that says more than that the program which a wrapper ran has failed."""
+    return (message.is_error or bool(message.trace)) and not _CHILD_FAILED.search(message.text)
 
 
 def _is_providers_error(message: Message) -> bool:
