@@ -32,7 +32,8 @@ MUTANTS = {
     "the liveness check": (
         invariants.one_agent_per_worktree,
         "runner/job.py",
-        "Job.live = False",
+        # The sweep for an earlier agent's detached tools would end the agent too, and hide the fault.
+        "Job.live = False; kill_strays = lambda *_, **__: None",
     ),
     "the wait for a reset": (
         invariants.no_early_resume,
