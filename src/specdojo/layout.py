@@ -86,7 +86,12 @@ def linked_git_dir(checkout: Path) -> Path | None:
 
 def find_layout(start: Path) -> Layout:
     """Finds the repository as git does, but without the cost of starting git."""
-    start = start.resolve()
+    try:
+        start = start.resolve()
+    except FileNotFoundError:
+        raise GitError(
+            "The working directory is gone, as a task's worktree is once it has landed. Change to the repository."
+        ) from None
     if not start.is_dir():
         raise GitError(f"There is no folder {start}.")
     for folder in (start, *start.parents):

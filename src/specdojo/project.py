@@ -93,7 +93,7 @@ class Project:
             after=_names(after),
             agents=_names(agents),
             verify=verify,
-            estimate=float(estimate),
+            estimate=estimate,
             allow_empty=allow_empty,
             human=human,
         )
@@ -308,9 +308,12 @@ class Project:
         if before.worktree and before.state is not State.TODO and not (force or before.run):
             worktree = self.workspace.worktree(before)
             if worktree.has_unmerged_work():
+                other = (
+                    "release the task to an agent" if before.claim else "unblock the task to have it merged"
+                )
                 raise RefusedError(
                     f"Task {before.id} has work in {worktree.path} that is not on {worktree.base}. "
-                    "Merge it, or unblock the task to have it merged. --force completes the task without it."
+                    f"Merge it, or {other}. --force completes the task without it."
                 )
 
         def decide(_: Projection, found: Task, now: datetime) -> list[e.Event]:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from specdojo import clock
 from specdojo.core.config import Config
 from specdojo.core.events import Based, Event
-from specdojo.core.names import did_you_mean
+from specdojo.core.names import BRANCH_FOLDER, did_you_mean
 from specdojo.core.roster import Roster
 from specdojo.core.state import Task
 from specdojo.errors import GitError, InputError, LogError
@@ -83,7 +83,13 @@ class Workspace:
         return base
 
     def base_problem(self, base: str) -> str | None:
-        if (git := self.git()).tip(base):
+        git = self.git()
+        if git.tip(BRANCH_FOLDER):
+            return (
+                f"While there is a branch {BRANCH_FOLDER}, git can't make the tasks' branches, {BRANCH_FOLDER}/TASK. "
+                f"Rename it: `git branch --move {BRANCH_FOLDER} NAME`."
+            )
+        if git.tip(base):
             return None
         if git.current_branch() == base:
             return f"The branch {base} has no commit yet for tasks to start from. Make one."

@@ -163,3 +163,18 @@ def test_the_orchestrator_example_defers_and_later_finishes_its_job(repo):
     repo.project.unblock("two")
     assert orchestrate("true") == "two: success\n"
     assert repo.states() == {"one": "done", "two": "done"}
+
+
+def test_arguments_that_the_command_line_would_refuse_are_refused(repo):
+    with pytest.raises(InputError, match="zero or more hours"):
+        repo.add("one", estimate="2h")
+    with pytest.raises(InputError, match="critical-first, fifo"):
+        repo.project.run(strategy="random")
+    with pytest.raises(InputError, match="1 or more"):
+        repo.project.cycle(parallel=-1)
+
+
+@pytest.mark.parametrize("verb", ["unblock", "release", "reopen"])
+def test_queueing_a_queued_task_does_not_advise_taking_it_from_the_agents(repo, verb):
+    repo.add("one")
+    assert repo.cli("exec", verb, "one", code=1).endswith("It is in the queue already.\n")

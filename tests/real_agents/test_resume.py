@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from tests.real_agents.mocks import MOCKS
-from tests.real_agents.project import PROMPT, epoch
+from tests.real_agents.project import PROMPT, TASK, epoch
 
 pytestmark = pytest.mark.real_agents
 
@@ -147,3 +147,16 @@ def assert_due_tick_continues_the_conversation(project, model, task):
     assert (project.task()["state"], project.task()["attempts"]) == ("done", 2)
     story = [event["type"] for event in project.history()]
     assert story.count("resumed") == story.count("completed") == 1
+
+
+def test_a_resumed_claude_that_is_denied_its_edit_does_not_land_the_half_done_work(project, add_agent):
+    model = add_agent("claude")
+    model.will(model.write("first.txt", "half"), model.limit(HOURS))
+    project.specdojo("exec", "run", "--auto")
+
+    model.will(model.write(".claude/settings.json", "{}"), model.say("I may not write that."))
+    project.specdojo("exec", "unblock", TASK)
+    project.specdojo("exec", "resume", "--due", status=1)
+
+    assert ".claude/settings.json" in project.task()["reason"]
+    assert project.landed() == {}

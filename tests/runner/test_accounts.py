@@ -3,6 +3,7 @@
 import json
 from datetime import UTC, datetime, timedelta
 
+import pytest
 from freezegun import freeze_time
 
 from tests.repo import WRITE
@@ -95,14 +96,17 @@ def test_a_due_task_still_waits_for_its_held_account(repo):
     assert repo.project.task("two").waiting_for.startswith("a (rate_limit")
 
 
-def test_a_hold_that_begins_during_setup_prevents_the_launch(repo):
+@pytest.mark.parametrize("error", ["429 Too Many Requests; retry-after: 3600", "Credit balance is too low"])
+def test_a_hold_that_begins_during_setup_prevents_the_launch_and_costs_that_task_nothing(repo, error):
     wait_for_hold = f'until grep -q held "{repo.log}"; do sleep 0.02; done'
     repo.configure(setup=f"[ $SPECDOJO_TASK = one ] || {wait_for_hold}")
-    repo.agent("a", "limit 3600")
+    repo.agent("a", f"[ $SPECDOJO_TASK = two ] || fail '{error}'; {WRITE}")
     repo.add("one", "two")
-    repo.project.run(parallel=2)
-    assert repo.launches() == [("a", "one")]
-    assert repo.states() == {"one": "deferred", "two": "deferred"}
+    repo.project.cycle(parallel=2)
+    assert (repo.launches(), repo.states()["two"]) == ([("a", "one")], "todo")
+    repo.project.clear("a")
+    repo.project.cycle()
+    assert (repo.landed("two.txt"), repo.prompt("two", 1)) == ("two by a", "Do two")
 
 
 def test_max_concurrency_sends_the_next_task_to_the_next_agent(repo):
@@ -126,9 +130,11 @@ def test_a_login_failure_blocks_one_task_and_spares_the_rest(repo):
 def test_a_missing_program_is_named_and_costs_no_task(repo):
     repo.agent("a", command=["no-such-agent"])
     repo.add("one")
-    assert "`no-such-agent` was not found" in repo.cli("exec", "run", "--auto", code=1)
+    for options in ([], ["--dry-run"]):
+        assert "`no-such-agent` was not found" in repo.cli("exec", "run", "--auto", *options, code=1)
     assert repo.states() == {"one": "todo"}
     repo.agent("b")
+    assert "Would start one with b" in repo.cli("exec", "run", "--auto", "--dry-run")
     repo.cli("exec", "run", "--auto")
     assert repo.states() == {"one": "done"}
 

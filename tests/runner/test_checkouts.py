@@ -49,6 +49,47 @@ def test_on_an_overlap_the_task_waits_and_lands_on_a_later_tick(repo, how):
     assert (repo.landed(name), len(repo.launches())) == ("agent", 1)
 
 
+@pytest.mark.parametrize(
+    ("mine", "work", "flag"),
+    [
+        ("notes", "notes/a", None),
+        ("notes/a", "notes", None),
+        ("README.md", "README.md", "--skip-worktree"),
+        ("README.md", "README.md", "--assume-unchanged"),
+    ],
+)
+def test_an_overlap_that_git_status_does_not_spell_out_is_waited_for_too(repo, mine, work, flag):
+    repo.agent(script=f'mkdir -p "$(dirname {work})"; echo agent > {work}')
+    repo.add("one")
+    if flag:
+        repo.git("update-index", flag, mine)
+    (repo.path / mine).parent.mkdir(exist_ok=True)
+    (repo.path / mine).write_text("mine")
+    repo.project.cycle()
+    assert not repo.project.cycle(dry_run=True).events
+    assert f"overlap this work: {work}" in repo.cli("exec", "resume", "--due")
+    assert repo.types("one") == ["added", "claimed", "postponed"]
+
+    if flag:
+        repo.git("update-index", flag.replace("--", "--no-"), mine)
+    repo.git("stash", "--all", "--", mine)
+    assert repo.project.resume_due(dry_run=True).started == repo.project.resume_due().started == ["one"]
+    assert repo.landed(work) == "agent"
+
+
+def test_a_branch_named_exec_is_named_and_costs_no_task(repo):
+    repo.git("branch", "exec")
+    repo.agent()
+    repo.add("one")
+    assert "git branch --move exec" in repo.cli("exec", "cycle", code=1)
+    assert repo.states() == {"one": "todo"}
+
+
+def test_a_command_in_a_folder_that_is_gone_says_so(repo):
+    (gone := repo.path / "gone").mkdir()
+    assert "working directory is gone" in repo.cli("exec", "status", code=1, cwd=gone, preexec_fn=gone.rmdir)
+
+
 def test_nothing_lands_on_a_base_in_mid_rebase(repo):
     repo.commit({"second": ""})
     repo.git("rebase", "--exec=false", "HEAD~", check=False)

@@ -1,5 +1,7 @@
 """Work that can't land as it is."""
 
+import json
+
 import pytest
 
 from tests.repo import WRITE
@@ -195,3 +197,54 @@ def test_the_agent_is_shown_what_the_person_said_on_unblocking(repo, step):
     repo.project.unblock("one", msg="use the v2 client")
     repo.project.resume_due()
     assert repo.prompt("one", repo.project.task("one").attempts).count("use the v2 client") == 1
+
+
+FORMATTER = "grep -q good {0} || {{ echo good > {0}; exit 1; }}"
+
+
+def test_what_a_failing_formatter_mends_in_the_tasks_files_lands(repo):
+    repo.configure(verify=FORMATTER.format("one.txt"))
+    repo.agent(script="first && echo bad > one.txt; true")
+    repo.add("one")
+    repo.project.run()
+    assert repo.landed("one.txt") == "good"
+
+
+@pytest.mark.parametrize("file", ["README.md", "generated"])
+@pytest.mark.parametrize("staging", ["", "trap 'git add --all' EXIT; "])
+def test_verify_never_passes_thanks_to_what_an_earlier_verify_left(repo, file, staging):
+    repo.configure(verify=staging + FORMATTER.format(file))
+    repo.agent()
+    repo.add("one")
+    repo.project.run()
+    assert repo.types("one") == ["added", "claimed", "retried", "blocked"]
+    assert "verify failed" in repo.project.task("one").reason
+    assert repo.git("diff", "--name-only", "main", "exec/one") == "one.txt"
+
+
+@pytest.mark.parametrize(
+    ("left", "incoming"), [("README.md", "README.md"), ("lock", "lock"), ("lib/a", "lib"), ("lib", "lib/a")]
+)
+def test_what_setup_left_makes_way_for_the_base_and_the_rest_of_it_stays(repo, left, incoming):
+    write = 'mkdir -p "$(dirname {0})"; echo {1} >> {0}'.format
+    repo.configure(setup=f"touch tools; {write(left, 'setup')}", verify="test -e tools")
+    repo.agent(
+        script=f'{WRITE}; cd "$TOP/repo"; {write(incoming, "theirs")}; git add {incoming}; git commit -qm Moved'
+    )
+    repo.add("one")
+    repo.project.run()
+    assert repo.types("one") == ["added", "claimed", "completed"]
+    assert repo.git("grep", "setup", "main", check=False) == ""
+    assert repo.landed(incoming).endswith("theirs")
+
+
+@pytest.mark.parametrize(("then", "state"), [("true", "blocked"), ("echo rest >> one.txt", "done")])
+def test_half_done_work_does_not_land_because_the_next_agent_could_edit_nothing(repo, then, state):
+    denial = {"tool_name": "Edit", "tool_input": {"file_path": "one.txt"}}
+    result = {"type": "result", "subtype": "success", "is_error": False, "permission_denials": [denial]}
+    repo.agent("a", f"{WRITE}; limit 3600")
+    repo.agent("b", f"{then}; echo '{json.dumps(result)}'", provider="claude")
+    repo.add("one")
+    repo.project.run()
+    assert repo.states() == {"one": state}
+    assert ("not allowed to edit one.txt" in repo.cli("exec", "history", "one")) == (state == "blocked")

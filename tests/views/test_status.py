@@ -139,7 +139,7 @@ def test_work_that_a_dirty_checkout_keeps_out_needs_a_person(repo):
     repo.add("t")
     repo.project.run()
 
-    assert "README.md; commit or stash them" in section(repo, "Needs you")
+    assert "README.md; commit, stash or move them" in section(repo, "Needs you")
     assert not section(repo, "Waiting")
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from datetime import datetime
+from typing import get_args
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -10,6 +11,7 @@ from specdojo.core.events import SPECDOJO, Claimed, Resumed, Started
 from specdojo.core.roster import Roster
 from specdojo.core.state import Board, Strategy, Task
 from specdojo.core.values import Stage, State
+from specdojo.errors import InputError
 
 
 class Plan(Struct, frozen=True, kw_only=True):
@@ -35,6 +37,12 @@ class Plan(Struct, frozen=True, kw_only=True):
     strategy: Strategy = "critical-first"
     parallel: int | None = None
     via: str = ""
+
+    def __post_init__(self) -> None:
+        if self.strategy not in get_args(Strategy):
+            raise InputError(f"The strategy {self.strategy!r} is none of: {', '.join(get_args(Strategy))}.")
+        if self.parallel is not None and self.parallel < 1:
+            raise InputError(f"parallel must be 1 or more, not {self.parallel}.")
 
     def after_round(self) -> Plan:
         """What is left of the plan once it has started some ready tasks."""

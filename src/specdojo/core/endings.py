@@ -160,6 +160,14 @@ class Ending(Struct, frozen=True, kw_only=True):
         stopped = self.stopped_by(awaited, defer=awaited.resumable)
         return stopped if awaited == limit else replace(stopped, own_limit=limit)
 
+    def held(self, roster: Roster, hold: Limit, next_run: str) -> e.TaskEvent:
+        """The agent was held before its launch. A task that had only just been claimed met no limit itself."""
+        ending = self.limited(roster, hold, next_run)
+        if isinstance(ending, e.Switched) or self._claim.resumed or self._claim.why:
+            return ending
+        msg = f"{hold.actor} met a limit ({hold.kind}) before this task was launched"
+        return e.Released(at=self.at, task=self.task.id, by=e.SPECDOJO, run=self.run, msg=msg)
+
     def postponed(self, config: Config, reason: str) -> e.Stopped:
         if self.task.deferrals >= config.max_deferrals:
             return self.failed(self._given_up(reason))

@@ -202,7 +202,9 @@ class Remark(TaskEvent, frozen=True, kw_only=True):
 
 
 class Released(Remark, frozen=True, kw_only=True):
-    """The task went back into the queue, with its work kept."""
+    """The task went back into the queue, with its work kept. A `run` gives it back if it can launch nothing."""
+
+    run: str | None = None
 
 
 class Cancelled(Remark, frozen=True, kw_only=True):

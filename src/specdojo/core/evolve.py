@@ -18,6 +18,7 @@ _WAY_ON = {
     State.BLOCKED: " `specdojo exec unblock` makes it due.",
     **dict.fromkeys([State.DONE, State.CANCELLED], " `specdojo exec reopen` queues it again."),
 }
+_QUEUEING = e.Unblocked | e.Released | e.Reopened
 
 
 def evolve(task: Task | None, event: e.TaskEvent, step: Rules) -> Task:
@@ -30,9 +31,9 @@ def evolve(task: Task | None, event: e.TaskEvent, step: Rules) -> Task:
         raise RefusedError(f"There is no task {event.task}.")
     state = step(task.state, event)
     if state is None:
-        raise RefusedError(
-            f"Task {task.id} is {task.state}, so it can't be {event.type}.{_WAY_ON.get(task.state, '')}"
-        )
+        queued = task.state is State.TODO and isinstance(event, _QUEUEING)
+        way_on = " It is in the queue already." if queued else _WAY_ON.get(task.state, "")
+        raise RefusedError(f"Task {task.id} is {task.state}, so it can't be {event.type}.{way_on}")
 
     match event:
         case e.Started():
@@ -48,6 +49,9 @@ def evolve(task: Task | None, event: e.TaskEvent, step: Rules) -> Task:
             return replace(done, actor=event.by, provider=task.provider, commit=event.commit, worktree=None)
         case e.Unblocked():
             return _unblocked(task, event, state)
+        case e.Released(run=str()):
+            _check_run(task, event.run)
+            return replace(_at_rest(task, state, event.at, task.stage), attempts=task.attempts - 1)
         case e.Revised():
             return replace(task, spec=event.spec)
         case _:

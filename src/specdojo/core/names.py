@@ -7,6 +7,7 @@ from collections.abc import Iterable
 
 from specdojo.errors import InputError
 
+BRANCH_FOLDER = "exec"
 MAX_ID_LENGTH = 200
 _MAX_SLUG_BYTES = 180  # file names end at 255, and git appends to them
 
@@ -45,7 +46,7 @@ def slug_of(task_id: str) -> str:
 
 
 def branch_of(task_id: str) -> str:
-    return f"exec/{slug_of(task_id)}"
+    return f"{BRANCH_FOLDER}/{slug_of(task_id)}"
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:

@@ -29,6 +29,7 @@ class Outcome(Struct, frozen=True, kw_only=True):
         to_the_minute: `reset_at` was printed without seconds, so the limit may last 59 s longer.
         model_only: the limit names one model, and the rest of the account still works.
         trouble: a failure that has its own remedy.
+        denied: the files that the agent was not allowed to edit, if its CLI tells.
         usage: the account's usage windows, if the run reported any.
     """
 
@@ -40,4 +41,5 @@ class Outcome(Struct, frozen=True, kw_only=True):
     to_the_minute: bool = False
     model_only: bool = False
     trouble: Literal["login", "lost_conversation"] | None = None
+    denied: tuple[str, ...] = ()
     usage: tuple[Window, ...] = ()

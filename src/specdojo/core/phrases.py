@@ -1,5 +1,6 @@
 """Times and amounts in words."""
 
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 _UNITS = ("d", 86400), ("h", 3600), ("min", 60), ("s", 1)
@@ -42,5 +43,5 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def listing(names: list[str], most: int = 10) -> str:
+def listing(names: Sequence[str], most: int = 10) -> str:
     return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")

@@ -82,8 +82,8 @@ def _check(task_id: str, spec: TaskSpec, config: Config) -> None:
             f"The prompt of task {task_id} is over the limit of 1 MiB. "
             "Commit the long text, and name its file in the prompt."
         )
-    if not 0 <= spec.estimate < float("inf"):
-        raise InputError(f"The estimate of task {task_id} must be zero or more.")
+    if not (isinstance(spec.estimate, int | float) and 0 <= spec.estimate < float("inf")):
+        raise InputError(f"The estimate of task {task_id} must be zero or more hours.")
     for name in spec.agents:
         if name not in config.agents:
             hint = did_you_mean(name, config.agents) or f" It has: {', '.join(config.agents) or 'none'}."

@@ -152,8 +152,8 @@ class Describer:
             return None
         if task.spec.human:
             return "a person"
-        if due and task.stage is Stage.INTEGRATION:
-            return None
+        if task.stop and task.stage is Stage.INTEGRATION:
+            return f"the base to be clear: {task.stop.reason}" if task.waits_to_land else None
         return self.crew(task.spec.agents, new_work=not due)
 
     def crew(self, wanted: tuple[str, ...], *, new_work: bool) -> str | None:

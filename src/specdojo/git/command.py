@@ -5,6 +5,7 @@ import shutil
 import signal
 import subprocess
 import tempfile
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from threading import Timer
@@ -142,6 +143,11 @@ class Git(Struct, frozen=True):
 
     def paths(self, command: str, *args: str) -> list[str]:
         return self(command, "-z", *args).split("\0")[:-1]
+
+    def unstage(self, paths: Iterable[str]) -> None:
+        """Give it at least one path: to git, none means all."""
+        pathspecs = "\0".join(f":(literal){path}" for path in paths)
+        self("reset", "--quiet", "--pathspec-from-file=-", "--pathspec-file-nul", stdin=pathspecs)
 
     def tip(self, branch: str) -> str | None:
         return self.attempt("show-ref", "--verify", "--hash", f"refs/heads/{branch}").out.strip() or None

@@ -1,10 +1,13 @@
 """Moves the base branch forward without touching anything of a person's. Callers hold the git lock."""
 
 import os
+from collections.abc import Iterator
 from pathlib import Path
 
 from specdojo.core.phrases import listing
 from specdojo.errors import GitError
+from specdojo.git.command import Git
+from specdojo.git.paths import colliding
 from specdojo.git.worktree import Worktree
 from specdojo.layout import linked_git_dir
 
@@ -57,11 +60,19 @@ def obstacle(worktree: Worktree) -> str | None:
     ours = worktree.committed()
     present = [path for path in ours if (checkout / path).exists()]
     theirs.update(git.attempt("check-ignore", "-z", "--stdin", stdin="\0".join(present)).out.split("\0"))
-    if overlap := [path for path in ours if path in theirs]:
-        return (
-            f"uncommitted changes in {checkout} overlap this work: {listing(overlap)}; commit or stash them"
-        )
+    theirs.update(_hidden_edits(git, set(present)))
+    if overlap := colliding(ours, theirs):
+        return f"uncommitted changes in {checkout} overlap this work: {listing(overlap)}; commit, stash or move them"
     return None
+
+
+def _hidden_edits(git: Git, among: set[str]) -> Iterator[str]:
+    """Edits that `git status` omits, because the file is marked skip-worktree or assume-unchanged."""
+    for entry in git.paths("ls-files", "-v", "--stage"):
+        about, _, path = entry.partition("\t")
+        tag, _, blob, _ = about.split()
+        if tag != "H" and path in among and git.attempt("hash-object", "--", path).out.strip() != blob:
+            yield path
 
 
 def _checkout(worktree: Worktree) -> Path | None:

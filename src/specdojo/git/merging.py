@@ -3,9 +3,11 @@
 import re
 from pathlib import Path
 
+from specdojo.core.names import BRANCH_FOLDER
 from specdojo.core.phrases import listing
 from specdojo.errors import GitError
 from specdojo.git.command import Change
+from specdojo.git.paths import colliding
 from specdojo.git.worktree import Worktree
 
 _MARKER = "^(<<<<<<<|>>>>>>>) "
@@ -34,8 +36,7 @@ def commit(worktree: Worktree, message: str) -> None:
     if work:
         git("add", "--all")
         if byproducts := {change.path for change in changes} - {change.path for change in work}:
-            reset = "reset", "--quiet", "--pathspec-from-file=-", "--pathspec-file-nul"
-            git(*reset, stdin="\0".join(f":(literal){path}" for path in byproducts))
+            git.unstage(byproducts)
     suspects = git.paths(
         "diff", "--cached", "--name-only", "--no-textconv", f"-G{_MARKER}", worktree.base_ref, "--"
     )
@@ -58,7 +59,7 @@ def _return_to_branch(worktree: Worktree) -> None:
         )
     left = git.current_branch()
     git("checkout", "--quiet", "-B", worktree.branch)
-    if left and left.startswith("exec/") and left not in (worktree.branch, worktree.base):
+    if left and left.startswith(f"{BRANCH_FOLDER}/") and left not in (worktree.branch, worktree.base):
         git.attempt("branch", "--delete", left)  # an imported task's old name for the same commits
 
 
@@ -82,7 +83,10 @@ def _conflict(worktree: Worktree, paths: list[str]) -> str:
 
 def merge_base(worktree: Worktree) -> str:
     """Merges the base in, and returns the resulting commit. A conflict is left in the files to be resolved."""
-    git = worktree.git
+    git, byproducts = worktree.git, worktree.byproducts
+    if left := byproducts.paths():
+        # An earlier `verify` must not help the next one to pass. What `setup` left goes only if it is in the way.
+        byproducts.clear(byproducts.paths("verify").union(colliding(left, _incoming(worktree))))
     message = f"Merge {worktree.base} into {worktree.branch}"
     (under_way := worktree.admin(_UNDER_WAY)).touch()
     result = git.attempt(
@@ -96,6 +100,10 @@ def merge_base(worktree: Worktree) -> str:
     raise GitError(f"merging {worktree.base} failed: {result.said}")
 
 
+def _incoming(worktree: Worktree) -> set[str]:
+    return set(worktree.git.paths("diff", "--name-only", "--no-renames", f"HEAD...{worktree.base_ref}", "--"))
+
+
 def undo_cut_merge(worktree: Worktree) -> None:
     """A merge that was killed leaves the base's files half written, and they would pass for the agent's work."""
     if not (under_way := worktree.admin(_UNDER_WAY)).exists():
@@ -105,7 +113,7 @@ def undo_cut_merge(worktree: Worktree) -> None:
         return
     git = worktree.git
     git("reset", "--quiet")
-    incoming = set(git.paths("diff", "--name-only", "--no-renames", f"HEAD...{worktree.base_ref}", "--"))
+    incoming = _incoming(worktree)
     touched = [change for change in git.status()[1] if change.path in incoming]
     for change in touched:
         if change.code == "??":

@@ -10,6 +10,7 @@ from specdojo.core.names import branch_of
 from specdojo.errors import GitError
 from specdojo.git.byproducts import Byproducts
 from specdojo.git.command import Change, Git
+from specdojo.git.paths import changed_ns
 from specdojo.layout import Layout, linked_git_dir
 
 
@@ -120,7 +121,7 @@ class Worktree:
 
     @property
     def byproducts(self) -> Byproducts:
-        return Byproducts(self.git, self.admin(""))
+        return Byproducts(self.git, self.admin(""), keep=self._runs / "byproducts")
 
     def uncommitted(self) -> list[Change]:
         return self.byproducts.without(self.git.status()[1]) if self.exists else []
@@ -133,6 +134,13 @@ class Worktree:
         )
         return {path: change.split()[1] for change, path in batched(fields, 2, strict=True)}
 
+    def work(self) -> set[str]:
+        """The paths that the task has changed, committed or not."""
+        return {*self.committed(), *(change.path for change in self.uncommitted())}
+
+    def changed_since(self, moment_ns: int) -> bool:
+        return any(changed_ns(self.path / path) >= moment_ns for path in self.work())
+
     def has_unmerged_work(self) -> bool:
         if self.exists:
             if self.uncommitted() or not self.git.contains(self.base_ref, "HEAD"):
@@ -144,8 +152,8 @@ class Worktree:
 
     def remove(self, merged_tip: str) -> bool:
         """Removes worktree and branch, unless they hold anything beyond `merged_tip`."""
-        if self.exists and self.byproducts.recorded:
-            self.byproducts.move_to(self._runs / "byproducts")
+        if self.exists:
+            self.byproducts.clear(self.byproducts.paths())
         # Without this setting, `status.showUntrackedFiles=no` would make git take new files for nothing.
         remove = "-c", "status.showUntrackedFiles=normal", "worktree", "remove"
         with locks.holding(self.layout.git_lock):

@@ -73,6 +73,10 @@ class Provider:
         """`outcome`, corrected by what the CLI recorded about the limit besides its message."""
         return outcome
 
+    def denied_edits(self, run: Output) -> tuple[str, ...]:
+        """The files that the agent tried to edit, and was not allowed to."""
+        return ()
+
     def usage(self, run: Output) -> tuple[Window, ...]:
         """The account's usage windows, as the run last reported them."""
         return ()

@@ -21,6 +21,7 @@ _STATUS_OF_ERROR = {
     "rate_limit": 429,
     "overloaded": 529,
 }
+_FILE_OF_EDIT = {"Write": "file_path", "Edit": "file_path", "NotebookEdit": "notebook_path"}
 _WINDOW_NAMES = {"five_hour": "5-hour", "seven_day": "weekly"}
 
 
@@ -114,6 +115,16 @@ class Claude(Provider):
             outcome = replace(outcome, kind=kind_of_unnamed_window(resets_at, run.observed_at))
         outcome = replace(outcome, rule=f"Claude's rate_limit_event rejects the {window or 'usage'} window")
         return resetting_at(resets_at, outcome) if resets_at else outcome
+
+    @override
+    def denied_edits(self, run: Output) -> tuple[str, ...]:
+        result = next((event for event in run.stdout.last_events if event.get("type") == "result"), None)
+        files = (
+            text_at(denial, "tool_input", key)
+            for denial in list_at(result, "permission_denials")
+            if (key := _FILE_OF_EDIT.get(text_at(denial, "tool_name")))
+        )
+        return tuple(dict.fromkeys(files))
 
     @override
     def usage(self, run: Output) -> tuple[Window, ...]:

@@ -113,7 +113,8 @@ def conversation_of(provider: str, stdout: Path, preset: str) -> str | None:
 
 
 def _read(provider: Provider, run: Output, patterns: Mapping[str, Kind]) -> Outcome:
-    return replace(_ending(provider, run, patterns), usage=provider.usage(run))
+    outcome = _ending(provider, run, patterns)
+    return replace(outcome, denied=provider.denied_edits(run), usage=provider.usage(run))
 
 
 def _ending(provider: Provider, run: Output, patterns: Mapping[str, Kind]) -> Outcome:

@@ -36,7 +36,7 @@ def briefing(task: Task, worktree: Worktree, *, continuing: bool) -> str:
 
 
 def _changes(worktree: Worktree) -> str:
-    paths = sorted({*worktree.committed(), *(change.path for change in worktree.uncommitted())})
+    paths = sorted(worktree.work())
     if not paths:
         return "No file has been changed so far."
     lines = [f"- {path}" for path in paths[:_MOST_FILES]]

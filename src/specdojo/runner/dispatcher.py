@@ -2,19 +2,16 @@
 
 import time
 
-from specdojo import clock, locks
+from specdojo import locks
 from specdojo.core import dispatch
 from specdojo.core.dispatch import Plan
 from specdojo.core.events import Claimed, Started
-from specdojo.core.roster import Roster, agent_scope
 from specdojo.core.state import Task
-from specdojo.git import landing
-from specdojo.runner.agent import find_program, program_name
 from specdojo.runner.run import Shift, new_run_id
+from specdojo.runner.survey import Survey
 from specdojo.store.projection import Projection
 
 RECHECK_SECONDS = 5
-_NO_PROGRAM = "Agent {name} can't be started: `{program}` was not found, or is not executable."
 
 
 class Dispatcher:
@@ -25,34 +22,20 @@ class Dispatcher:
         self._layout = shift.workspace.layout
         self._taken: set[str] = set()
         self._started_new = False
-        self._missing: dict[str, str] = {}
-        self._clear_to_land: set[str] = set()
-        self._checked_at: float | None = None
+        self._take_survey()
 
-    def survey(self) -> None:
-        """Looks, now and then, at what the log can't know: the agents' programs, and people's checkouts."""
-        if self._checked_at is not None and time.monotonic() - self._checked_at < RECHECK_SECONDS:
-            return
-        self._checked_at = time.monotonic()
-        for scope in self._missing:
-            del self.shift.benched[scope]
-        self._missing = {
-            agent_scope(name): _NO_PROGRAM.format(name=name, program=program_name(agent))
-            for name, agent in self.shift.config.agents.items()
-            if agent.enabled and not find_program(agent, self._layout.root)
-        }
-        self.shift.benched.update(self._missing)
+    def refresh(self) -> None:
+        """Surveys again, now and then."""
+        if time.monotonic() - self._surveyed_at >= RECHECK_SECONDS:
+            for scope in self._survey.missing:
+                del self.shift.benched[scope]
+            self._take_survey()
 
-        # Claiming these just to postpone them again would grow the log with every tick.
-        waiting = self._store.read(
-            lambda board: [task for task in board.due(clock.now()) if task.waits_to_land]
-        )
+    def _take_survey(self) -> None:
         shift = self.shift
-        self._clear_to_land = set()
-        for task in waiting:
-            with locks.holding(self._layout.git_lock):
-                if not landing.obstacle(shift.workspace.worktree(task, shift.git, shift.base)):
-                    self._clear_to_land.add(task.id)
+        self._surveyed_at = time.monotonic()
+        self._survey = Survey(shift.workspace, shift.config, shift.base)
+        shift.benched.update(self._survey.missing)
 
     def claim(self) -> tuple[Started, Task, int] | None:
         """Claims the best task for a free slot. Returns it with the descriptor of its lock."""
@@ -82,7 +65,7 @@ class Dispatcher:
         try:
             for event in self._store.append(decide):
                 self._taken.add(event.task)
-                self._clear_to_land.discard(event.task)
+                self._survey.clear_to_land.discard(event.task)
                 self._started_new |= isinstance(event, Claimed)
                 task = self.shift.workspace.task(event.task)
                 if task.run == event.run:
@@ -92,27 +75,11 @@ class Dispatcher:
             release()
 
     def _wanted(self, task: Task) -> bool:
-        if task.waits_to_land and task.id not in self._clear_to_land:
-            return False
-        return self.plan.loop or task.id not in self._taken
+        return self._survey.allows(task) and (self.plan.loop or task.id not in self._taken)
 
     def end_round(self) -> None:
         if self._started_new:
             self.plan = self.plan.after_round()
 
     def problems(self) -> list[str]:
-        """The missing programs, if a task is left waiting for want of one."""
-
-        def would_start(board: Projection) -> bool:
-            shift = self.shift
-            benched = {scope: why for scope, why in shift.benched.items() if scope not in self._missing}
-            roster = Roster(shift.config, board, clock.now(), benched)
-            picks = dispatch.picks(board, roster, self.plan)
-            return any(agent_scope(pick.agent or "") in self._missing for pick in picks)
-
-        if not self._missing or not self._store.read(would_start):
-            return []
-        return [
-            f"{why} Install it, or correct `command` in {self._layout.config}."
-            for why in self._missing.values()
-        ]
+        return self._store.read(lambda board: self._survey.problems(board, self.plan, self.shift.benched))

@@ -59,6 +59,8 @@ def _land(run: Run) -> str:
 
 def _verify(run: Run, command: str | None) -> None:
     if command and (failure := run.shell("verify", command)):
+        # A formatter fails when it has mended the task's files, and whoever repairs them will find nothing wrong.
+        run.worktree.byproducts.forget(run.worktree.committed())
         raise FaultyWorkError(failure)
 
 

@@ -94,6 +94,11 @@ class Job:
         return Exit(code, clock.from_timestamp(self._file("exit").stat().st_mtime))
 
     @property
+    def started_ns(self) -> int:
+        """By the file system's clock."""
+        return self._file("start").stat().st_mtime_ns
+
+    @property
     def ended_ns(self) -> int:
         """The last moment at which it is known to have run."""
         files = map(self._file, ("out", "exit", "stopped"))

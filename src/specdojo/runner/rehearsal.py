@@ -4,10 +4,14 @@ from contextlib import closing
 
 from msgspec.structs import replace
 
+from specdojo import clock, locks
 from specdojo.core import dispatch
 from specdojo.core.dispatch import Plan
 from specdojo.core.events import Completed, Event, Started
+from specdojo.core.phrases import listing
+from specdojo.core.roster import Roster
 from specdojo.runner.report import Report
+from specdojo.runner.survey import Survey
 from specdojo.store.projection import Projection
 from specdojo.store.replay import validate
 from specdojo.workspace import Workspace
@@ -16,8 +20,11 @@ from specdojo.workspace import Workspace
 def rehearse(workspace: Workspace, plan: Plan) -> Report:
     starts: list[Event] = []
     under_way: list[Started] = []
+    survey = Survey(workspace, workspace.config)
     with closing(workspace.store.read(Projection.copy)) as board:
         stamp = board.stamp
+        if orphans := [t.id for t in board.running() if not locks.is_held(workspace.layout.task_lock(t.id))]:
+            workspace.warn(f"The runner of {listing(orphans)} has died. A real run takes that up first.")
 
         def apply(event: Event) -> None:
             nonlocal stamp
@@ -25,8 +32,8 @@ def rehearse(workspace: Workspace, plan: Plan) -> Report:
             board.save(validate(board, [(stamp.position, event)]), stamp)
 
         while True:
-            roster = workspace.roster(board)
-            if pick := next(dispatch.picks(board, roster, plan), None):
+            roster = Roster(workspace.config, board, clock.now(), survey.missing)
+            if pick := next((p for p in dispatch.picks(board, roster, plan) if survey.allows(p.task)), None):
                 worktree = str(workspace.layout.worktree(pick.task.id, pick.task.worktree))
                 apply(start := dispatch.start(pick, roster, run="dry-run", worktree=worktree, via=plan.via))
                 starts.append(start)
@@ -37,4 +44,4 @@ def rehearse(workspace: Workspace, plan: Plan) -> Report:
                 first = under_way.pop(0)
                 apply(Completed(at=roster.now, task=first.task, by=first.by))
             else:
-                return Report(starts)
+                return Report(starts, survey.problems(board, plan, {}))

@@ -125,7 +125,7 @@ class Run:
     def shell(self, name: str, command: str) -> str | None:
         """Runs `setup` or `verify` in the worktree. Returns how it failed, if it did."""
         job = self.job(name)
-        self.worktree.byproducts.expect()
+        self.worktree.byproducts.expect(name)
         job.start(["/bin/sh", "-c", command], self.worktree.path, task_environment(self.task))
         try:
             self.see_through(job)

@@ -66,7 +66,7 @@ class Runner:
         """Returns whether there is reason for another."""
         if self._shift.config.base not in (None, self._shift.base):
             self._shift.base = self._workspace.existing_base()
-        self._dispatcher.survey()
+        self._dispatcher.refresh()
         orphans = self._adopt()
         self._fill()
         if not self._inbox.empty():

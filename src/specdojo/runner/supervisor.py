@@ -12,6 +12,7 @@ from specdojo.core.endings import MAX_MESSAGE, Ending
 from specdojo.core.events import Continued, Event
 from specdojo.core.kinds import Kind
 from specdojo.core.outcome import Outcome
+from specdojo.core.phrases import listing
 from specdojo.core.roster import Roster, account_scope
 from specdojo.core.state import Task
 from specdojo.core.values import Stage
@@ -110,7 +111,7 @@ class Supervisor:
         prompt = briefing(run.task, run.worktree, continuing=conversation is not None)
         # Another run may have met a limit while this one was being prepared.
         if hold := self.shift.workspace.store.read(lambda board: run.roster(board).hold(name)):
-            return self._end(lambda end, roster: end.limited(roster, replace(hold, actor=name), new_run_id()))
+            return self._end(lambda end, roster: end.held(roster, replace(hold, actor=name), new_run_id()))
         if not run.config.agents[name].enabled:
             return self._interrupted(f"the agent {name} is no longer enabled", requested=True)
         # An earlier agent's tools may be detached from it, and still at work here.
@@ -139,10 +140,21 @@ class Supervisor:
         if outcome.usage:
             run.learn(lambda roster: [endings.measure(roster, name, outcome.usage)])
         if outcome.kind is Kind.SUCCESS:
-            return self._integrate
+            return self._succeeded(outcome, job)
         if outcome.kind.is_limit:
             return self._limited(outcome, ended_at)
         return self._failed(outcome)
+
+    def _succeeded(self, outcome: Outcome, job: Job) -> Step | None:
+        run = self.run
+        # An agent that could do nothing exits 0 too, and what an earlier run left half done must not land.
+        if outcome.denied and not (run.task.spec.allow_empty or run.worktree.changed_since(job.started_ns)):
+            reason = self._reason(
+                f"{run.agent_name} changed nothing, and was not allowed to edit {listing(outcome.denied)}. "
+                "Allow that in its `args` or settings, and unblock the task"
+            )
+            return self._end(lambda end, _: end.failed(reason))
+        return self._integrate
 
     def _limited(self, outcome: Outcome, ended_at: datetime) -> Step | None:
         run = self.run
