@@ -70,13 +70,13 @@ def test_a_half_made_worktree_stops_neither_its_task_nor_another(repo, files, la
 
 
 def test_a_file_that_was_being_put_back_after_verify_is_not_taken_for_deleted(repo):
-    repo.configure(verify="test -e fixed || { echo litter > README.md; false; }")
-    repo.agent(script=f"{WRITE}; first || {{ hang; touch fixed; }}")
+    repo.configure(verify="echo litter > README.md")
+    repo.agent(script=f"{WRITE}; hang")
     repo.add("one")
     runner = repo.start("exec", "cycle")
     repo.hanging_agent()
     kill_git_once_as_it_writes(repo, "README.md")
     repo.let_go()
     runner.communicate()
-    assert repo.types("one") == ["added", "claimed", "retried", "interrupted", "resumed", "completed"]
+    assert repo.types("one") == ["added", "claimed", "interrupted", "resumed", "noted", "completed"]
     assert repo.landed("README.md") == "start"

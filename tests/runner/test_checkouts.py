@@ -54,13 +54,16 @@ def test_on_an_overlap_the_task_waits_and_lands_on_a_later_tick(repo, how):
     [
         ("notes", "notes/a", None),
         ("notes/a", "notes", None),
+        ("ignored", "ignored/a", None),
+        ("notes/ignored", "notes", None),
         ("README.md", "README.md", "--skip-worktree"),
         ("README.md", "README.md", "--assume-unchanged"),
     ],
 )
 def test_an_overlap_that_git_status_does_not_spell_out_is_waited_for_too(repo, mine, work, flag):
-    repo.agent(script=f'mkdir -p "$(dirname {work})"; echo agent > {work}')
+    repo.agent(script=f'mkdir -p "$(dirname {work})"; echo agent > {work}; git add -f {work}')
     repo.add("one")
+    (repo.path / ".git" / "info" / "exclude").write_text("ignored\n")
     if flag:
         repo.git("update-index", flag, mine)
     (repo.path / mine).parent.mkdir(exist_ok=True)

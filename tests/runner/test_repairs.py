@@ -157,6 +157,20 @@ def test_a_commit_that_exists_only_in_a_worktrees_submodule_is_never_destroyed(r
 
 
 @pytest.mark.usefixtures("submodule")
+@pytest.mark.parametrize("work", [WRITE, f"{CONFLICT}; echo both > README.md"])
+def test_verify_sees_a_submodule_as_the_moved_base_has_it(repo, work):
+    repo.git("config", "--global", "protocol.file.allow", "always")
+    identity = "-c", "user.name=x", "-c", "user.email=x@example.invalid"
+    repo.git(*identity, "-C", "../lib", "commit", "--allow-empty", "-m2")
+    repo.git("-C", "lib", "pull", "-q")
+    repo.configure(verify='git -C lib log -1 --format=%s > "$HOME/seen"')
+    repo.agent(script=f'first && git -C "$TOP/repo" commit -qm Bump lib; {work}')
+    repo.add("one")
+    repo.project.run()
+    assert (repo.states(), (repo.top / "home" / "seen").read_text()) == ({"one": "done"}, "2\n")
+
+
+@pytest.mark.usefixtures("submodule")
 def test_a_worktree_with_an_untouched_submodule_is_removed(repo):
     repo.agent()
     repo.add("one")
@@ -170,7 +184,8 @@ def test_what_changes_during_verify_is_not_landed_but_kept(repo):
     repo.add("one")
     repo.project.run()
     assert repo.landed("README.md") == "start"
-    assert (repo.state / "runs" / "one" / "byproducts" / "README.md").read_text() == "during\n"
+    assert (repo.state / "runs" / "one" / "byproducts" / "1" / "README.md").read_text() == "during\n"
+    assert "What verify wrote to README.md, out/report was undone" in repo.cli("exec", "history", "one")
     assert not (repo.top / "repo.worktrees" / "one").exists()
 
 
@@ -202,12 +217,47 @@ def test_the_agent_is_shown_what_the_person_said_on_unblocking(repo, step):
 FORMATTER = "grep -q good {0} || {{ echo good > {0}; exit 1; }}"
 
 
-def test_what_a_failing_formatter_mends_in_the_tasks_files_lands(repo):
+def test_a_failing_formatters_edit_is_undone_and_shown_to_the_agent(repo):
     repo.configure(verify=FORMATTER.format("one.txt"))
-    repo.agent(script="first && echo bad > one.txt; true")
+    repo.agent(script="first && echo bad > one.txt && exit; grep -q bad one.txt && echo good > one.txt")
     repo.add("one")
     repo.project.run()
+    assert "-bad\n+good\nWhat verify wrote to one.txt was undone" in repo.prompt("one", 2)
     assert repo.landed("one.txt") == "good"
+
+
+@pytest.mark.parametrize(
+    "verify",
+    [
+        "rm -r made; test -e fixed && mkdir made && echo generated > made/file",
+        "ln -sfn $HOME result; test -e fixed",
+        "test -d deps || { mkdir -p deps/bin; touch deps/bin/tool; }; test -e deps/bin/tool -a -e fixed",
+        "touch from-setup/report && test -e fixed",
+        "git init -q scratch/repo; test -e fixed",
+        "rm README.md; mkdir README.md; touch README.md/file; test -e fixed",
+    ],
+)
+def test_a_failed_verify_spoils_neither_the_work_nor_the_next_verify(repo, verify):
+    repo.configure(setup="mkdir from-setup", verify=verify, repair_rounds=2)
+    repo.agent(
+        script="case $SPECDOJO_ATTEMPT in 1) mkdir made; echo mine > made/file;; 3) touch fixed;; esac"
+    )
+    repo.add("one")
+    repo.project.run()
+    assert repo.git("ls-tree", "-r", "--name-only", "main").split() == ["README.md", "fixed", "made/file"]
+    assert repo.landed("made/file") == "mine"
+    assert not (repo.top / "repo.worktrees" / "one").exists()
+
+
+def test_a_folder_that_setup_links_to_the_main_checkout_is_never_touched_there(repo):
+    repo.commit({"data/file": "committed"})
+    repo.configure(setup=f"rm -r data; ln -s '{repo.path}/data' data")
+    repo.agent(script=f'{WRITE}; echo edited meanwhile > "$TOP/repo/data/file"')
+    repo.add("one")
+    repo.project.run()
+    assert (repo.landed("data/file"), repo.landed("one.txt")) == ("committed", "one by a")
+    assert (repo.path / "data" / "file").read_text() == "edited meanwhile\n"
+    assert not (repo.top / "repo.worktrees" / "one").exists()
 
 
 @pytest.mark.parametrize("file", ["README.md", "generated"])
@@ -238,9 +288,16 @@ def test_what_setup_left_makes_way_for_the_base_and_the_rest_of_it_stays(repo, l
     assert repo.landed(incoming).endswith("theirs")
 
 
-@pytest.mark.parametrize(("then", "state"), [("true", "blocked"), ("echo rest >> one.txt", "done")])
-def test_half_done_work_does_not_land_because_the_next_agent_could_edit_nothing(repo, then, state):
-    denial = {"tool_name": "Edit", "tool_input": {"file_path": "one.txt"}}
+@pytest.mark.parametrize(
+    ("denied", "then", "state"),
+    [
+        ("one.txt", "true", "blocked"),
+        ("one.txt", "echo rest >> one.txt", "done"),
+        ("../notes", "true", "done"),
+    ],
+)
+def test_half_done_work_does_not_land_because_the_next_agent_could_edit_nothing(repo, denied, then, state):
+    denial = {"tool_name": "Edit", "tool_input": {"file_path": denied}}
     result = {"type": "result", "subtype": "success", "is_error": False, "permission_denials": [denial]}
     repo.agent("a", f"{WRITE}; limit 3600")
     repo.agent("b", f"{then}; echo '{json.dumps(result)}'", provider="claude")

@@ -47,6 +47,11 @@ def environment() -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if name not in _LOCATING}
 
 
+def literal(paths: Iterable[str]) -> list[str]:
+    """Pathspecs that match just these names, whatever characters they have."""
+    return [f":(literal){path}" for path in paths]
+
+
 class Result(Struct, frozen=True):
     ok: bool
     out: str
@@ -62,6 +67,10 @@ class Change(Struct, frozen=True):
 
     code: str
     path: str
+
+    @property
+    def untracked(self) -> bool:
+        return self.code == "??"
 
     @property
     def unmerged(self) -> bool:
@@ -146,7 +155,7 @@ class Git(Struct, frozen=True):
 
     def unstage(self, paths: Iterable[str]) -> None:
         """Give it at least one path: to git, none means all."""
-        pathspecs = "\0".join(f":(literal){path}" for path in paths)
+        pathspecs = "\0".join(literal(paths))
         self("reset", "--quiet", "--pathspec-from-file=-", "--pathspec-file-nul", stdin=pathspecs)
 
     def tip(self, branch: str) -> str | None:

@@ -2,15 +2,17 @@
 
 import os
 from collections.abc import Iterator
+from itertools import batched
 from pathlib import Path
 
 from specdojo.core.phrases import listing
 from specdojo.errors import GitError
-from specdojo.git.command import Git
-from specdojo.git.paths import colliding
+from specdojo.git.command import Git, literal
+from specdojo.git.paths import colliding, folders_of, status_of
 from specdojo.git.worktree import Worktree
 from specdojo.layout import linked_git_dir
 
+_PATHS_PER_CALL = 200
 _OPERATIONS = {
     "MERGE_HEAD": "a merge is under way",
     "CHERRY_PICK_HEAD": "a cherry-pick is under way",
@@ -58,9 +60,14 @@ def obstacle(worktree: Worktree) -> str | None:
     git = worktree.repository.at(checkout)
     theirs = {change.path for change in git.status()[1]}
     ours = worktree.committed()
-    present = [path for path in ours if (checkout / path).exists()]
-    theirs.update(git.attempt("check-ignore", "-z", "--stdin", stdin="\0".join(present)).out.split("\0"))
-    theirs.update(_hidden_edits(git, set(present)))
+    present = {path for path in ours if status_of(checkout, path)}
+    folders = {folder for path in ours for folder in folders_of(path)}
+    in_the_way = present | {
+        folder for folder in folders if not (checkout / folder).is_dir(follow_symlinks=False)
+    }
+    for some in batched(in_the_way, _PATHS_PER_CALL, strict=False):
+        theirs.update(git.paths("ls-files", "--others", "--", *literal(some)))  # the ignored ones too
+    theirs.update(_hidden_edits(git, present))
     if overlap := colliding(ours, theirs):
         return f"uncommitted changes in {checkout} overlap this work: {listing(overlap)}; commit, stash or move them"
     return None

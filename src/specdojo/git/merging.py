@@ -1,12 +1,13 @@
 """Commits an agent's work, and brings the base branch into it."""
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 from specdojo.core.names import BRANCH_FOLDER
 from specdojo.core.phrases import listing
 from specdojo.errors import GitError
-from specdojo.git.command import Change
+from specdojo.git.command import Change, literal
 from specdojo.git.paths import colliding
 from specdojo.git.worktree import Worktree
 
@@ -25,7 +26,8 @@ def commit(worktree: Worktree, message: str) -> None:
     if branch != worktree.branch:
         _return_to_branch(worktree)
     work = worktree.byproducts.without(changes)
-    if nested := [change.path for change in work if (worktree.path / change.path / ".git").exists()]:
+    # A pointer that is only staged may have come with the merge. One of the agent's is caught once committed.
+    if nested := _repositories_among(worktree, (change.path for change in work if change.code[1] != " ")):
         raise GitError(
             f"there are changes in a submodule or nested repository, which can't land: {listing(nested)}"
         )
@@ -85,19 +87,33 @@ def merge_base(worktree: Worktree) -> str:
     """Merges the base in, and returns the resulting commit. A conflict is left in the files to be resolved."""
     git, byproducts = worktree.git, worktree.byproducts
     if left := byproducts.paths():
-        # An earlier `verify` must not help the next one to pass. What `setup` left goes only if it is in the way.
+        # A `verify` that was cut short must not help the next to pass. What `setup` left goes if it is in the way.
         byproducts.clear(byproducts.paths("verify").union(colliding(left, _incoming(worktree))))
+    outdated = _repositories_among(worktree, _incoming(worktree)) if worktree.has_submodules else []
     message = f"Merge {worktree.base} into {worktree.branch}"
     (under_way := worktree.admin(_UNDER_WAY)).touch()
     result = git.attempt(
         "merge", "--quiet", "--ff", "--no-autostash", "--no-edit", "-m", message, worktree.base_ref
     )
     under_way.unlink()
+    _follow_pointers(worktree, outdated)
     if result.ok:
         return git("rev-parse", "HEAD")
     if conflicted := [change.path for change in git.status()[1] if change.unmerged]:
         raise FaultyWorkError(_conflict(worktree, conflicted))
     raise GitError(f"merging {worktree.base} failed: {result.said}")
+
+
+def _follow_pointers(worktree: Worktree, submodules: list[str]) -> None:
+    """A merge moves only a submodule's pointer, and `verify` must see the files that it points to."""
+    if submodules:
+        kept = worktree.git.paths("ls-files", "--", *literal(submodules))
+        if moved := [path for path in submodules if path in kept]:
+            worktree.git("submodule", "update", "--checkout", "--recursive", "--", *literal(moved))
+
+
+def _repositories_among(worktree: Worktree, paths: Iterable[str]) -> list[str]:
+    return [path for path in paths if (worktree.path / path / ".git").exists()]
 
 
 def _incoming(worktree: Worktree) -> set[str]:
@@ -116,8 +132,8 @@ def undo_cut_merge(worktree: Worktree) -> None:
     incoming = _incoming(worktree)
     touched = [change for change in git.status()[1] if change.path in incoming]
     for change in touched:
-        if change.code == "??":
+        if change.untracked:
             (worktree.path / change.path).unlink()
-    if tracked := [change.path for change in touched if change.code != "??"]:
+    if tracked := [change.path for change in touched if not change.untracked]:
         git("checkout-index", "--force", "-z", "--stdin", stdin="\0".join(tracked))
     under_way.unlink()

@@ -113,6 +113,10 @@ class Worktree:
         self.repository("worktree", "remove", "--force", "--force", folder)
 
     @property
+    def has_submodules(self) -> bool:
+        return (self.path / ".gitmodules").exists()
+
+    @property
     def is_set_up(self) -> bool:
         return self.admin("specdojo-set-up").exists()
 
@@ -139,7 +143,7 @@ class Worktree:
         return {*self.committed(), *(change.path for change in self.uncommitted())}
 
     def changed_since(self, moment_ns: int) -> bool:
-        return any(changed_ns(self.path / path) >= moment_ns for path in self.work())
+        return any(changed_ns(self.path, path) >= moment_ns for path in self.work())
 
     def has_unmerged_work(self) -> bool:
         if self.exists:
@@ -165,7 +169,7 @@ class Worktree:
 
     def _has_only_clean_submodules(self) -> bool:
         """Git won't remove a worktree with submodules, since it has the only copy of any commit made in them."""
-        if not (self.exists and (self.path / ".gitmodules").exists()) or self.uncommitted():
+        if not (self.exists and self.has_submodules) or self.uncommitted():
             return False
         nothing_of_its_own = 'test -z "$(git status --porcelain -unormal; git log -1 --all --not --remotes)"'
         return self.git.attempt("submodule", "foreach", "--recursive", nothing_of_its_own).ok

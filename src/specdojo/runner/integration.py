@@ -13,6 +13,7 @@ from specdojo.git.merging import FaultyWorkError
 from specdojo.runner.run import Run
 
 _ROUNDS = 5
+_LONGEST_DIFF = 3000
 _SUBMODULE = "160000"
 
 
@@ -58,10 +59,20 @@ def _land(run: Run) -> str:
 
 
 def _verify(run: Run, command: str | None) -> None:
-    if command and (failure := run.shell("verify", command)):
-        # A formatter fails when it has mended the task's files, and whoever repairs them will find nothing wrong.
-        run.worktree.byproducts.forget(run.worktree.committed())
-        raise FaultyWorkError(failure)
+    """It only checks the commit. Whatever it writes is undone, so that nobody takes that for what will land."""
+    if not command:
+        return
+    failure = run.shell("verify", command)
+    byproducts = run.worktree.byproducts
+    left = byproducts.paths("verify")
+    edits = byproducts.diff(left)
+    byproducts.clear(left)
+    undone = f"What verify wrote to {listing(sorted(left))} was undone."
+    if failure:
+        advice = [edits[:_LONGEST_DIFF], f"{undone} Make any change that it needs yourself."] if left else []
+        raise FaultyWorkError("\n".join(filter(None, [failure, *advice])))
+    if edits:
+        run.note(run.text(f"{undone} It doesn't land, and is kept in {byproducts.keep}."))
 
 
 def _conclude_without_change(run: Run, tip: str) -> None:

@@ -28,7 +28,7 @@ from specdojo.runner.run import Run, Shift, StopRequestedError, SupersededError,
 
 type Step = Callable[[], Step | None]
 
-_MAX_REASON = 4000
+_MAX_REASON = 8000
 _KILLED = 128 + signal.SIGKILL
 
 
@@ -146,11 +146,12 @@ class Supervisor:
         return self._failed(outcome)
 
     def _succeeded(self, outcome: Outcome, job: Job) -> Step | None:
-        run = self.run
+        run, folder = self.run, self.run.worktree.path.resolve()
+        denied = [file for file in outcome.denied if (folder / file).resolve().is_relative_to(folder)]
         # An agent that could do nothing exits 0 too, and what an earlier run left half done must not land.
-        if outcome.denied and not (run.task.spec.allow_empty or run.worktree.changed_since(job.started_ns)):
+        if denied and not (run.task.spec.allow_empty or run.worktree.changed_since(job.started_ns)):
             reason = self._reason(
-                f"{run.agent_name} changed nothing, and was not allowed to edit {listing(outcome.denied)}. "
+                f"{run.agent_name} changed nothing, and was not allowed to edit {listing(denied)}. "
                 "Allow that in its `args` or settings, and unblock the task"
             )
             return self._end(lambda end, _: end.failed(reason))

@@ -15,6 +15,7 @@ from specdojo import clock, locks
 from specdojo.core.names import slug_of
 from specdojo.core.state import Task
 from specdojo.core.values import State
+from specdojo.errors import GitError
 from specdojo.git.worktree import Worktree
 from specdojo.project import Project
 from specdojo.runner.job import Job
@@ -108,16 +109,20 @@ class _Collector:
         return {start.run for start in starts[-1:] + [start for start in starts if start.agent][-1:]}
 
     def _worktree(self, task: Task) -> Iterator[Leftover]:
-        # Before its first attempt, a branch of this name is someone else's.
-        if task.state not in _AT_REST or not task.attempts or slug_of(task.id) not in self._with_worktree:
+        # Before its first claim, a branch of this name is someone else's.
+        is_ours = task.attempts or task.worktree
+        if task.state not in _AT_REST or not is_ours or slug_of(task.id) not in self._with_worktree:
             return
         worktree = self._workspace.worktree(task, self._git, self._base)
         present, tip = worktree.path.exists(), self._git.tip(worktree.branch)
         if not (present or tip):
             return
         size, kept = _size(worktree.path), self._reason_to_keep(worktree)
-        if not (kept or self._dry_run or worktree.remove(tip or "")):
-            kept = "git refused to remove it"
+        try:
+            if not (kept or self._dry_run or worktree.remove(tip or "")):
+                kept = "git refused to remove it"
+        except (GitError, OSError) as error:  # one task's trouble must not keep the others' leftovers
+            kept = str(error)
         if present:
             yield Leftover(task=task.id, kind="worktree", name=str(worktree.path), size=size, kept=kept)
         else:
