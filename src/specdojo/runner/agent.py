@@ -1,7 +1,5 @@
 """Launches a configured agent, and reads how its run ended."""
 
-import os
-import shutil
 import signal
 from datetime import datetime
 from pathlib import Path
@@ -18,6 +16,7 @@ from specdojo.git.command import environment
 from specdojo.layout import Layout
 from specdojo.providers.reading import classify_files, conversation_of
 from specdojo.runner.job import Job
+from specdojo.runner.program import find_program, program_name
 
 _ASKED_TO_END = {128 + number for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM)}
 
@@ -33,19 +32,6 @@ def task_environment(task: Task) -> dict[str, str]:
 
 def _own_environment(agent: Agent) -> dict[str, str]:
     return {**providers.get(agent.provider).environment, **agent.env}
-
-
-def program_name(agent: Agent) -> str:
-    return agent.command[0] if agent.command else providers.get(agent.provider).executable or agent.provider
-
-
-def find_program(agent: Agent, root: Path, search_path: str | None = None) -> str | None:
-    """The agent's executable. A relative path is taken from the main checkout, where agents can't change it."""
-    name = program_name(agent)
-    if "/" in name:
-        name = str(root / os.path.expanduser(name))  # noqa: PTH111 (Path.expanduser raises on an unknown user)
-    found = shutil.which(name, path=agent.env.get("PATH", search_path))
-    return found and str(Path(found).absolute())
 
 
 def launch(

@@ -9,7 +9,7 @@ from specdojo.core.dispatch import Plan
 from specdojo.core.roster import Roster, agent_scope
 from specdojo.core.state import Board, Task
 from specdojo.git import landing
-from specdojo.runner.agent import find_program, program_name
+from specdojo.runner.program import find_program, program_name
 from specdojo.workspace import Workspace
 
 _NO_PROGRAM = "Agent {name} can't be started: `{program}` was not found, or is not executable."

@@ -15,8 +15,8 @@ from specdojo.core.values import State
 from specdojo.errors import GitError, InputError, LogError, SpecdojoError
 from specdojo.project import Project
 from specdojo.routines import pulse
-from specdojo.runner.agent import find_program, program_name
 from specdojo.runner.notify import last_failure
+from specdojo.runner.program import find_program, program_name
 from specdojo.store.projection import Projection
 from specdojo.store.replay import Progress
 from specdojo.upkeep.installation import installed

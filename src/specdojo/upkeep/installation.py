@@ -15,7 +15,7 @@ from specdojo.errors import InputError, RefusedError
 from specdojo.layout import Layout
 from specdojo.project import Project
 from specdojo.routines.pulse import installation_note, tick_log
-from specdojo.runner.agent import find_program, program_name
+from specdojo.runner.program import find_program, program_name
 from specdojo.upkeep.schedulers import SCHEDULERS
 from specdojo.upkeep.schedulers.base import Scheduler, Tick
 from specdojo.upkeep.surroundings import python_is_temporary, shortfalls, tick_environment
