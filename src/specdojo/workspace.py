@@ -4,7 +4,7 @@ from collections.abc import Callable
 from shlex import quote
 from typing import TYPE_CHECKING
 
-from specdojo import clock
+from specdojo import clock, locks
 from specdojo.core.config import Config
 from specdojo.core.events import Based, Event
 from specdojo.core.names import BRANCH_FOLDER, did_you_mean
@@ -55,6 +55,12 @@ class Workspace:
     def task(self, task_id: str) -> Task:
         return self.store.read(lambda board: require(board, task_id))
 
+    def abandoned(self) -> list[str]:
+        """The tasks whose runner has died."""
+        return self.store.read(
+            lambda board: [t.id for t in board.running() if not has_runner(self.layout, t)]
+        )
+
     def history(self, task_id: str, last: int | None = None) -> list[Event]:
         return self.store.events_of(lambda board: require(board, task_id), last)
 
@@ -101,6 +107,11 @@ class Workspace:
 
         path = self.layout.worktree(task.id, task.worktree)
         return Worktree(self.layout, git or self.git(), task.id, path, base or self.base())
+
+
+def has_runner(layout: Layout, task: Task) -> bool:
+    """Ask while reading the store: otherwise a run that has just ended looks abandoned."""
+    return locks.is_held(layout.task_lock(task.id))
 
 
 def require(board: Projection, task_id: str) -> Task:

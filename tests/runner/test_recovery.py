@@ -306,3 +306,11 @@ def test_a_task_that_was_blocked_in_mid_run_resumes_its_conversation(repo):
     repo.project.resume_due()
     begun, resumed = (line.split() for line in (repo.top / "argv").read_text().splitlines())
     assert resumed[resumed.index("--resume") + 1] == begun[begun.index("--session-id") + 1]
+
+
+def test_a_dry_run_names_the_task_of_a_dead_runner_and_leaves_it_alone(repo):
+    repo.agent(script=f"hang; {WRITE}")
+    repo.add("one")
+    orphan(repo)
+    assert "The runner of one has died" in repo.cli("exec", "cycle", "--dry-run")
+    assert repo.types("one") == ["added", "claimed"]

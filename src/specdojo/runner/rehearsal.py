@@ -4,7 +4,7 @@ from contextlib import closing
 
 from msgspec.structs import replace
 
-from specdojo import clock, locks
+from specdojo import clock
 from specdojo.core import dispatch
 from specdojo.core.dispatch import Plan
 from specdojo.core.events import Completed, Event, Started
@@ -21,10 +21,10 @@ def rehearse(workspace: Workspace, plan: Plan) -> Report:
     starts: list[Event] = []
     under_way: list[Started] = []
     survey = Survey(workspace, workspace.config)
+    if abandoned := workspace.abandoned():
+        workspace.warn(f"The runner of {listing(abandoned)} has died. A real run takes that up first.")
     with closing(workspace.store.read(Projection.copy)) as board:
         stamp = board.stamp
-        if orphans := [t.id for t in board.running() if not locks.is_held(workspace.layout.task_lock(t.id))]:
-            workspace.warn(f"The runner of {listing(orphans)} has died. A real run takes that up first.")
 
         def apply(event: Event) -> None:
             nonlocal stamp

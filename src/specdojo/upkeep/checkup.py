@@ -8,7 +8,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from specdojo import clock, locks
+from specdojo import clock
 from specdojo.core.config import Config
 from specdojo.core.phrases import count, listing, relative
 from specdojo.core.values import State
@@ -191,8 +191,7 @@ class _Checkup:
             yield "warning", warning
 
     def resuming(self) -> Verdicts:
-        running = self._store.read(Projection.running)
-        abandoned = [task.id for task in running if not locks.is_held(self._layout.task_lock(task.id))]
+        abandoned = self._workspace.abandoned()
         deferred = self._store.read(lambda board: board.count(State.DEFERRED))
         if abandoned and not pulse.is_ticking(self._layout):
             yield "problem", f"The runner of {listing(abandoned)} has died. `specdojo exec cycle` takes over."

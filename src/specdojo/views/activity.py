@@ -6,19 +6,15 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from specdojo import clock, locks, providers
+from specdojo import clock, providers
 from specdojo.core.state import Task
 from specdojo.layout import Layout
 from specdojo.runner.job import Job
 from specdojo.views.items import Item, between, item_for, remedy
 from specdojo.views.tail import recent_lines
+from specdojo.workspace import has_runner
 
 _QUIET = timedelta(minutes=5)
-
-
-def has_runner(layout: Layout, task: Task) -> bool:
-    """Ask while reading the store: otherwise a run that has just ended looks abandoned."""
-    return locks.is_held(layout.task_lock(task.id))
 
 
 def running_item(layout: Layout, task: Task, now: datetime) -> Item:

@@ -13,9 +13,8 @@ from specdojo.providers.output import events_in
 from specdojo.runner.job import Job
 from specdojo.runner.recorded import RecordedRun, runs_of
 from specdojo.store.projection import Projection
-from specdojo.views.activity import has_runner
 from specdojo.views.tail import Follower, LineBuffer
-from specdojo.workspace import Workspace, require
+from specdojo.workspace import Workspace, has_runner, require
 
 Part = Literal["setup", "agent", "stderr", "verify"]
 PARTS: tuple[Part, ...] = "setup", "agent", "stderr", "verify"
