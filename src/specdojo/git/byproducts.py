@@ -41,8 +41,8 @@ class Byproducts:
         """Call before a command runs."""
         untracked = self._git.paths("ls-files", "--others", "--directory", "--exclude-standard")
         _write(self._folders, [path[:-1] for path in untracked if path.endswith("/")])
-        _write(self._record, self._untouched())
-        _write(self._pending, [command, *(change.path for change in self.without(self._git.status()[1]))])
+        _write(self._record, left := self._untouched())
+        _write(self._pending, [command, *(c.path for c in self._git.status()[1] if c.path not in left)])
 
     def settle(self, ended_ns: float = math.inf) -> None:
         """Call after it has ended, which may be long after a crash. What is newer than its end is a person's."""

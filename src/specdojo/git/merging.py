@@ -86,10 +86,12 @@ def _conflict(worktree: Worktree, paths: list[str]) -> str:
 def merge_base(worktree: Worktree) -> str:
     """Merges the base in, and returns the resulting commit. A conflict is left in the files to be resolved."""
     git, byproducts = worktree.git, worktree.byproducts
-    if left := byproducts.paths():
+    left = byproducts.paths()
+    incoming = _incoming(worktree) if left or worktree.has_submodules else set()
+    if left:
         # A `verify` that was cut short must not help the next to pass. What `setup` left goes if it is in the way.
-        byproducts.clear(byproducts.paths("verify").union(colliding(left, _incoming(worktree))))
-    outdated = _repositories_among(worktree, _incoming(worktree)) if worktree.has_submodules else []
+        byproducts.clear(byproducts.paths("verify").union(colliding(left, incoming)))
+    outdated = _repositories_among(worktree, incoming) if worktree.has_submodules else []
     message = f"Merge {worktree.base} into {worktree.branch}"
     (under_way := worktree.admin(_UNDER_WAY)).touch()
     result = git.attempt(
