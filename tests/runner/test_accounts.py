@@ -96,14 +96,18 @@ def test_a_due_task_still_waits_for_its_held_account(repo):
     assert repo.project.task("two").waiting_for.startswith("a (rate_limit")
 
 
-@pytest.mark.parametrize("error", ["429 Too Many Requests; retry-after: 3600", "Credit balance is too low"])
-def test_a_hold_that_begins_during_setup_prevents_the_launch_and_costs_that_task_nothing(repo, error):
+@pytest.mark.parametrize(
+    ("error", "state"),
+    [("429 Too Many Requests; retry-after: 3600", "deferred"), ("Credit balance is too low", "blocked")],
+)
+def test_a_hold_that_begins_during_setup_prevents_the_launch_and_costs_that_task_nothing(repo, error, state):
     wait_for_hold = f'until grep -q held "{repo.log}"; do sleep 0.02; done'
     repo.configure(setup=f"[ $SPECDOJO_TASK = one ] || {wait_for_hold}")
     repo.agent("a", f"[ $SPECDOJO_TASK = two ] || fail '{error}'; {WRITE}")
     repo.add("one", "two")
     repo.project.cycle(parallel=2)
-    assert (repo.launches(), repo.states()["two"]) == ([("a", "one")], "todo")
+    assert repo.launches() == [("a", "one")]
+    assert repo.states() == {"one": state, "two": "todo"}
     repo.project.clear("a")
     repo.project.cycle()
     assert (repo.landed("two.txt"), repo.prompt("two", 1)) == ("two by a", "Do two")
