@@ -3,19 +3,19 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from specdojo import clock as clock  # before any test can freeze time
 from specdojo.core.kinds import Kind, ResumeSource
 from specdojo.core.values import State, TaskSpec
 from specdojo.errors import GitError, InputError, LogError, RefusedError, SpecdojoError
+from specdojo.system import clock as clock  # before any test can freeze time
 
 if TYPE_CHECKING:
+    from specdojo.core.decide.outlook import Outlook
     from specdojo.core.events import Event
     from specdojo.core.outcome import Outcome
-    from specdojo.core.outlook import Outlook
-    from specdojo.core.status import AgentStatus, TaskStatus
     from specdojo.project import Project
     from specdojo.providers.reading import classify
-    from specdojo.runner.report import Report
+    from specdojo.scheduling.report import Report
+    from specdojo.views.status import AgentStatus, TaskStatus
 
 __all__ = [
     "AgentStatus",
@@ -39,13 +39,13 @@ __all__ = [
 
 # Loaded on first use: a tick needs no limit reader, and the limit reader needs no store.
 _HOMES = {
-    "AgentStatus": "core.status",
+    "AgentStatus": "views.status",
     "Event": "core.events",
     "Outcome": "core.outcome",
-    "Outlook": "core.outlook",
+    "Outlook": "core.decide.outlook",
     "Project": "project",
-    "Report": "runner.report",
-    "TaskStatus": "core.status",
+    "Report": "scheduling.report",
+    "TaskStatus": "views.status",
     "classify": "providers.reading",
 }
 

@@ -8,24 +8,24 @@ from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Self
 
-from specdojo import clock, locks
 from specdojo.core import events as e
-from specdojo.core import verbs
-from specdojo.core.dispatch import Plan
+from specdojo.core.decide import by_hand
+from specdojo.core.decide.dispatch import RunRequest
 from specdojo.core.kinds import Kind
 from specdojo.core.state import Strategy, Task
-from specdojo.core.status import AgentStatus, Backlog, Describer, TaskStatus
 from specdojo.core.values import State, TaskSpec
 from specdojo.errors import InputError, RefusedError
-from specdojo.layout import find_layout
-from specdojo.runner.report import Listener, Report
-from specdojo.runner.tick import carry_out
+from specdojo.scheduling.report import Listener, Report
+from specdojo.scheduling.tick import carry_out
 from specdojo.store.projection import Projection
 from specdojo.store.store import Rebuilt
+from specdojo.system import clock, locks
+from specdojo.system.layout import find_layout
+from specdojo.views.status import AgentStatus, Backlog, Describer, TaskStatus
 from specdojo.workspace import Workspace, require
 
 if TYPE_CHECKING:
-    from specdojo.routines.firing import RoutineStatus
+    from specdojo.scheduling.routines.firing import RoutineStatus
     from specdojo.store.replay import Progress
 
 _STATUS_ORDER = State.BLOCKED, State.DOING, State.DEFERRED, State.TODO, State.DONE, State.CANCELLED
@@ -61,7 +61,7 @@ class Project:
 
     def init(self) -> list[str]:
         """Writes a configuration for the agent CLIs on PATH, and returns their names."""
-        from specdojo.files.starter import installed_agents, starter_config
+        from specdojo.config.starter import installed_agents, starter_config
 
         path, agents = self.workspace.layout.config, installed_agents()
         if path.exists():
@@ -85,7 +85,7 @@ class Project:
         by: str | None = None,
     ) -> e.Event:
         """Queues a task. The arguments are those of `TaskSpec`."""
-        from specdojo.core import queue
+        from specdojo.core.decide import tasks
 
         spec = TaskSpec(
             prompt=prompt,
@@ -98,19 +98,19 @@ class Project:
             human=human,
         )
         config, who = self.workspace.config, _who(by)
-        return self._store.append(lambda board: queue.add(board, config, task, spec, who, clock.now()))[0]
+        return self._store.append(lambda board: tasks.add(board, config, task, spec, who, clock.now()))[0]
 
     def load(self, file: str | os.PathLike[str], *, by: str | None = None) -> list[e.Added | e.Revised]:
         """Adds a file's new tasks and revises those that are `todo`, all or nothing."""
-        from specdojo.core import queue
-        from specdojo.files.tasks import read_tasks
+        from specdojo.core.decide import tasks
+        from specdojo.sources.task_file import read_tasks
 
         specs, config, who = read_tasks(Path(file)), self.workspace.config, _who(by)
         try:
-            events = self._store.append(lambda board: queue.load(board, config, specs, who, clock.now()))
+            events = self._store.append(lambda board: tasks.load(board, config, specs, who, clock.now()))
         except InputError as error:
             raise InputError(f"{file}: {error}") from None
-        if kept := self._store.read(lambda board: queue.not_revised(board, specs, events)):
+        if kept := self._store.read(lambda board: tasks.not_revised(board, specs, events)):
             self.workspace.warn(kept)
         return events
 
@@ -139,11 +139,11 @@ class Project:
 
     def backlog(self) -> Backlog:
         def summarize(board: Projection) -> Backlog:
-            roster = self.workspace.roster(board)
-            describer, first = Describer(board, roster), board.next_due()
-            waits = [describer.crew(crew, new_work=True) for crew in board.crews()]
+            pool = self.workspace.pool(board)
+            describer, first = Describer(board, pool), board.next_due()
+            waits = [describer.awaited_agents(wanted, new_work=True) for wanted in board.agent_lists()]
             return Backlog(
-                running=[task.id for task in roster.running],
+                running=[task.id for task in pool.running],
                 next_deferred=describer.task(first) if first else None,
                 ready=board.count_ready(),
                 ready_wait_for=waits[0] if waits and all(waits) else None,
@@ -153,7 +153,7 @@ class Project:
 
     def _describe(self, select: Callable[[Projection], Iterable[Task]]) -> list[TaskStatus]:
         return self._store.read(
-            lambda board: list(map(Describer(board, self.workspace.roster(board)).task, select(board)))
+            lambda board: list(map(Describer(board, self.workspace.pool(board)).task, select(board)))
         )
 
     def history(self, task: str | None = None, *, last: int | None = None) -> list[e.Event]:
@@ -163,7 +163,7 @@ class Project:
     def agents(self) -> list[AgentStatus]:
         names = self.workspace.config.agents
         return self._store.read(
-            lambda board: list(map(Describer(board, self.workspace.roster(board)).agent, names))
+            lambda board: list(map(Describer(board, self.workspace.pool(board)).agent, names))
         )
 
     # Running
@@ -184,7 +184,7 @@ class Project:
         With `loop` it goes on until nothing can run now; with `wait`, through limits until nothing is left.
         `listener` gets each event as it happens, and while waiting an `Outlook` twice a second.
         """
-        plan = Plan(
+        plan = RunRequest(
             resume=wait or task is not None,
             start=True,
             loop=loop or wait,
@@ -209,7 +209,7 @@ class Project:
         listener: Listener | None = None,
     ) -> Report:
         """Resumes every deferred task whose time has come, once."""
-        plan = Plan(resume=True, task=task and self.task(task).id, parallel=parallel, via="exec resume")
+        plan = RunRequest(resume=True, task=task and self.task(task).id, parallel=parallel, via="exec resume")
         return carry_out(self.workspace, plan, listener, dry_run=dry_run)
 
     def cycle(
@@ -222,7 +222,7 @@ class Project:
         listener: Listener | None = None,
     ) -> Report:
         """Resumes what is due and starts what is ready, due tasks first, until nothing can run now."""
-        plan = Plan(
+        plan = RunRequest(
             resume=True,
             start=True,
             loop=True,
@@ -234,7 +234,7 @@ class Project:
         return carry_out(self.workspace, plan, listener, dry_run=dry_run)
 
     def routines(self) -> list[RoutineStatus]:
-        from specdojo.routines.firing import statuses
+        from specdojo.scheduling.routines.firing import statuses
 
         return statuses(self.workspace)
 
@@ -242,7 +242,7 @@ class Project:
         self, name: str | None = None, *, dry_run: bool = False, listener: Listener | None = None
     ) -> Report:
         """Fires the routines that are due, or the named one whether it is due or not."""
-        from specdojo.routines.firing import fire
+        from specdojo.scheduling.routines.firing import fire
 
         return fire(self.workspace, name, listener, dry_run=dry_run)
 
@@ -250,12 +250,12 @@ class Project:
 
     def claim(self, task: str, *, by: str | None = None, msg: str = "") -> e.Event:
         """Takes a ready task, or a deferred one that is due. No agent is launched, and `by` keeps it."""
-        return self._act(task, lambda board, found, now: [verbs.claim(board, found, _who(by), msg, now)])
+        return self._act(task, lambda board, found, now: [by_hand.claim(board, found, _who(by), msg, now)])
 
     def claim_due(self, *, by: str | None = None) -> TaskStatus | None:
         """Takes the deferred task that has been due longest, if any. No two callers get the same deferral."""
         events = self._store.append(
-            lambda board: verbs.claim_due(board, self.workspace.roster(board), _who(by))
+            lambda board: by_hand.claim_due(board, self.workspace.pool(board), _who(by))
         )
         return self.task(events[0].task) if events else None
 
@@ -276,14 +276,14 @@ class Project:
         limit, at = _member(Kind, kind) if kind else None, _instant(resume_at) if resume_at else None
 
         def decide(board: Projection, found: Task, _: datetime) -> list[e.Event]:
-            verbs.check_holder(found, by)
+            by_hand.check_holder(found, by)
             conversation = None
             if found.run:
-                from specdojo.runner.agent import conversation_so_far
+                from specdojo.execution.agent import conversation_so_far
 
                 conversation = conversation_so_far(self.workspace.layout, found)
-            return verbs.block(
-                self.workspace.roster(board), found, _who(by), msg, limit, at, agent, conversation
+            return by_hand.block(
+                self.workspace.pool(board), found, _who(by), msg, limit, at, agent, conversation
             )
 
         return self._take_away(task, decide)
@@ -299,7 +299,7 @@ class Project:
         """Makes a blocked or deferred task due: now, at a time, or at its limit's stated reset."""
         moment = at if at is None or at == "reset" else _instant(at)
         return self._act(
-            task, lambda board, found, now: verbs.unblock(board, found, _who(by), msg, moment, now)
+            task, lambda board, found, now: by_hand.unblock(board, found, _who(by), msg, moment, now)
         )
 
     def complete(self, task: str, *, by: str | None = None, msg: str = "", force: bool = False) -> e.Event:
@@ -317,8 +317,8 @@ class Project:
                 )
 
         def decide(_: Projection, found: Task, now: datetime) -> list[e.Event]:
-            verbs.check_holder(found, None if force else by)
-            return [verbs.complete(found, _who(by), msg, now)]
+            by_hand.check_holder(found, None if force else by)
+            return [by_hand.complete(found, _who(by), msg, now)]
 
         return self._act(task, decide)
 
@@ -340,7 +340,7 @@ class Project:
 
     def clear(self, agent: str, *, by: str | None = None) -> list[e.Event]:
         """Lifts the holds on an agent and its account."""
-        return self._store.append(lambda board: verbs.clear(self.workspace.roster(board), agent, _who(by)))
+        return self._store.append(lambda board: by_hand.clear(self.workspace.pool(board), agent, _who(by)))
 
     def _act(self, task: str, decide: Verb) -> e.Event:
         events = self._store.append(lambda board: decide(board, require(board, task), clock.now()))
@@ -358,7 +358,7 @@ class Project:
         with locks.holding(layout.git_lock):  # so that the work has either landed, or never will
             event = self._act(task, noting_the_run)
         if taken:
-            from specdojo.runner.job import stop_all
+            from specdojo.system.process import stop_all
 
             if problem := stop_all(taken[0]):
                 self.workspace.warn(problem)

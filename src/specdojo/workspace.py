@@ -4,17 +4,17 @@ from collections.abc import Callable
 from shlex import quote
 from typing import TYPE_CHECKING
 
-from specdojo import clock, locks
+from specdojo.config.reading import read_config
 from specdojo.core.config import Config
 from specdojo.core.events import Based, Event
 from specdojo.core.names import BRANCH_FOLDER, did_you_mean
-from specdojo.core.roster import Roster
+from specdojo.core.pool import AgentPool
 from specdojo.core.state import Task
 from specdojo.errors import GitError, InputError, LogError
-from specdojo.files.config import read_config
-from specdojo.layout import Layout
 from specdojo.store.projection import Projection
 from specdojo.store.store import Store
+from specdojo.system import clock, locks
+from specdojo.system.layout import Layout
 
 if TYPE_CHECKING:
     from specdojo.git.command import Git
@@ -45,8 +45,8 @@ class Workspace:
             self._config = version, read_config(self.layout.config)
         return self._config[1]
 
-    def roster(self, board: Projection) -> Roster:
-        return Roster(self.config, board, clock.now())
+    def pool(self, board: Projection) -> AgentPool:
+        return AgentPool(self.config, board, clock.now())
 
     @property
     def is_configured(self) -> bool:
@@ -71,14 +71,14 @@ class Workspace:
 
     def base(self) -> str:
         """The branch that work lands on. Unless configured, it is the one checked out when first asked."""
-        base = self.config.base or self.store.read(lambda board: board.ledger.base)
+        base = self.config.base or self.store.read(lambda board: board.project.base)
         if base is None:
             if (branch := self.git().current_branch()) is None:
                 raise GitError(
                     f"No branch is checked out. Check one out, or set `base` in {self.layout.config}."
                 )
             self.store.append(
-                lambda board: [] if board.ledger.base else [Based(at=clock.now(), branch=branch)]
+                lambda board: [] if board.project.base else [Based(at=clock.now(), branch=branch)]
             )
             return self.base()
         return base

@@ -31,19 +31,19 @@ MUTANTS = {
     ),
     "the liveness check": (
         invariants.one_agent_per_worktree,
-        "runner/job.py",
+        "system/process.py",
         # The sweep for an earlier agent's detached tools would end the agent too, and hide the fault.
-        "Job.live = False; kill_strays = lambda *_, **__: None",
+        "DetachedProcess.live = False; kill_strays = lambda *_, **__: None",
     ),
     "the wait for a reset": (
         invariants.no_early_resume,
-        "core/endings.py",
+        "core/decide/endings.py",
         "limit_from = lambda *a, real=limit_from: replace(real(*a), ends_at=a[-1])",
     ),
     "the holds on accounts": (
         invariants.no_launch_on_a_held_account,
-        "core/roster.py",
-        "Roster.hold = lambda self, name: None",
+        "core/pool.py",
+        "AgentPool.hold = lambda self, name: None",
     ),
 }
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from specdojo import InputError
 from specdojo.core.names import branch_of, check_id, slug_of
-from specdojo.core.phrases import span
+from specdojo.text.phrases import span
 
 
 @pytest.mark.parametrize(

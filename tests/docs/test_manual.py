@@ -11,8 +11,8 @@ import click
 import pytest
 
 from specdojo.cli import main
-from specdojo.files.config import read_config
-from specdojo.files.tasks import read_tasks
+from specdojo.config.reading import read_config
+from specdojo.sources.task_file import read_tasks
 from tests.cli.test_commands import all_commands
 from tests.importer.source import Source
 from tests.unattended.machine import Programs

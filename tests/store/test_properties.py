@@ -11,14 +11,15 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
 
-from specdojo import InputError, Kind, Project, RefusedError, TaskSpec, clock
-from specdojo.core import dispatch, endings, queue
-from specdojo.core.dispatch import Plan
+from specdojo import InputError, Kind, Project, RefusedError, TaskSpec
+from specdojo.core.decide import dispatch, endings, tasks
+from specdojo.core.decide.dispatch import RunRequest
 from specdojo.core.events import Completed
 from specdojo.core.order import Node, critical_first
 from specdojo.core.outcome import Outcome
 from specdojo.core.values import Stage
 from specdojo.store.store import Store
+from specdojo.system import clock
 from tests.contract.golden import GOLDEN
 
 CONFIG = """
@@ -68,7 +69,7 @@ class Commands(RuleBasedStateMachine):
     @rule(task=IDS, after=st.lists(IDS, max_size=2), estimate=st.sampled_from([0.0, 1.0, 2.5]))
     def load(self, task, after, estimate):
         specs = {task: TaskSpec(prompt="x", after=tuple(after), estimate=estimate)}
-        self.append(lambda board: queue.load(board, self.workspace.config, specs, "me", clock.now()))
+        self.append(lambda board: tasks.load(board, self.workspace.config, specs, "me", clock.now()))
 
     @rule(
         task=IDS, verb=st.sampled_from(["claim", "block", "unblock", "release", "cancel", "reopen", "note"])
@@ -89,12 +90,10 @@ class Commands(RuleBasedStateMachine):
     @rule()
     def start(self):
         def decide(board):
-            roster = self.workspace.roster(board)
-            pick = next(dispatch.picks(board, roster, Plan(resume=True, start=True)), None)
+            pool = self.workspace.pool(board)
+            pick = next(dispatch.picks(board, pool, RunRequest(resume=True, start=True)), None)
             return (
-                [dispatch.start(pick, roster, run=str(board.stamp.seq), worktree="/w", via="")]
-                if pick
-                else []
+                [dispatch.start(pick, pool, run=str(board.stamp.seq), worktree="/w", via="")] if pick else []
             )
 
         self.append(decide)
@@ -106,18 +105,18 @@ class Commands(RuleBasedStateMachine):
     )
     def end(self, how, kind, at):
         def decide(board):
-            roster, next_run = self.workspace.roster(board), str(board.stamp.seq)
-            if not roster.running:
+            pool, next_run = self.workspace.pool(board), str(board.stamp.seq)
+            if not pool.running:
                 return []
-            task, config = roster.running[0], roster.config
-            end = endings.Ending(task=task, by=task.actor, at=roster.now, stage=Stage.AGENT, run=task.run)
-            limit = endings.limit_from(Outcome(kind=kind, reset_at=at), config, task.actor, task, roster.now)
+            task, config = pool.running[0], pool.config
+            end = endings.Ending(task=task, by=task.actor, at=pool.now, stage=Stage.AGENT, run=task.run)
+            limit = endings.limit_from(Outcome(kind=kind, reset_at=at), config, task.actor, task, pool.now)
             return {
-                "done": lambda: [Completed(at=roster.now, task=task.id, by=task.actor, run=task.run)],
-                "limit": lambda: [*endings.hold(roster, limit), end.limited(roster, limit, next_run)],
+                "done": lambda: [Completed(at=pool.now, task=task.id, by=task.actor, run=task.run)],
+                "limit": lambda: [*endings.hold(pool, limit), end.limited(pool, limit, next_run)],
                 "failed": lambda: [end.failed("no")],
                 "interrupted": lambda: [end.interrupted(config, "killed", requested=False)],
-                "repair": lambda: [end.retried(roster, "repair", "fix it", next_run)],
+                "repair": lambda: [end.retried(pool, "repair", "fix it", next_run)],
                 "postponed": lambda: [end.postponed(config, "busy")],
             }[how]()
 

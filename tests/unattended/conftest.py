@@ -19,5 +19,5 @@ def programs(tmp_path, isolated, monkeypatch):
 @pytest.fixture
 def wall(monkeypatch):
     wall = WallClock()
-    monkeypatch.setattr("specdojo.clock.now", lambda: wall.now)
+    monkeypatch.setattr("specdojo.system.clock.now", lambda: wall.now)
     return wall

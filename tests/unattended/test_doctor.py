@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 import pytest
 
 from specdojo import Project, upkeep
-from specdojo.routines.pulse import stranding_hint
+from specdojo.scheduling.routines.heartbeat import stranding_hint
 from tests.unattended.machine import backdate
 
 RESUME = {"r": {"action": "exec-resume", "interval": "1m"}}

@@ -3,7 +3,8 @@ from datetime import timedelta
 
 import pytest
 
-from specdojo import GitError, locks, upkeep
+from specdojo import GitError, upkeep
+from specdojo.system import locks
 from tests.repo import WRITE
 from tests.unattended.machine import backdate
 

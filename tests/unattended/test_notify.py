@@ -3,7 +3,7 @@ import json
 import pytest
 
 from specdojo import upkeep
-from specdojo.runner import notify
+from specdojo.scheduling import notify
 from tests.repo import WRITE, wait_until
 
 RECORD = 'printf "%s|%s|%s\\n" "$SPECDOJO_EVENT" "$SPECDOJO_TASK" "$SPECDOJO_MESSAGE" >> ../told'

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from specdojo import InputError, Project
-from specdojo.runner.report import Report
+from specdojo.scheduling.report import Report
 from tests.repo import WRITE, wait_until
 
 NEW_YORK = "America/New_York"
@@ -19,7 +19,9 @@ EACH_MINUTE = {"action": "exec-cycle", "interval": "1m"}
 def firings(wall, monkeypatch):
     """The moment of each firing. Nothing is run."""
     moments = []
-    monkeypatch.setattr("specdojo.routines.firing.carry_out", lambda *_: moments.append(wall.now) or Report())
+    monkeypatch.setattr(
+        "specdojo.scheduling.routines.firing.carry_out", lambda *_: moments.append(wall.now) or Report()
+    )
     return moments
 
 

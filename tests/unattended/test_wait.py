@@ -3,9 +3,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from threading import Event
 
-from specdojo import Project, locks
-from specdojo.core.outlook import Outlook
-from specdojo.routines.pulse import stranding_hint
+from specdojo import Project
+from specdojo.core.decide.outlook import Outlook
+from specdojo.scheduling.routines.heartbeat import stranding_hint
+from specdojo.system import locks
 from tests.repo import WRITE, wait_until
 
 

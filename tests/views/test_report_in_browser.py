@@ -3,9 +3,9 @@ from datetime import timedelta
 
 import pytest
 
-from specdojo import clock
 from specdojo.core import events as e
 from specdojo.core.values import TaskSpec
+from specdojo.system import clock
 from tests.repo import WRITE
 from tests.views.chromium import Chromium
 from tests.views.screen import says

@@ -10,8 +10,8 @@ import pytest
 from click import unstyle
 from rich.cells import cell_len
 
-from specdojo import clock
 from specdojo.store import projection
+from specdojo.system import clock
 from specdojo.views import live, terminal
 from specdojo.views.overview import overview
 from tests.repo import WRITE, wait_until

@@ -2,10 +2,10 @@
 
 import click
 
-from specdojo import clock
 from specdojo.cli.common import json_option, open_project, print_json, say
-from specdojo.core.phrases import relative, when
-from specdojo.core.text import one_line
+from specdojo.system import clock
+from specdojo.text.phrases import relative, when
+from specdojo.text.printable import one_line
 
 
 @click.group()

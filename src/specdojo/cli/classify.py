@@ -10,15 +10,15 @@ from typing import get_args
 import click
 from msgspec.structs import asdict, replace
 
-from specdojo import clock
 from specdojo.cli.common import complete_task, json_option, open_project, parse_time, print_json, say
 from specdojo.core.config import Agent, ProviderName
-from specdojo.core.endings import MAX_MESSAGE
+from specdojo.core.decide.by_hand import check_agent
+from specdojo.core.decide.endings import MAX_MESSAGE
 from specdojo.core.outcome import Outcome
-from specdojo.core.phrases import when
-from specdojo.core.verbs import check_agent
-from specdojo.runner.agent import read_outcome
-from specdojo.runner.recorded import last_outcome
+from specdojo.execution.agent import read_outcome
+from specdojo.execution.runs import last_outcome
+from specdojo.system import clock
+from specdojo.text.phrases import when
 
 _FILE = click.Path(exists=True, dir_okay=False, allow_dash=True, path_type=Path)
 

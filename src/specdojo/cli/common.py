@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING
 import click
 import msgspec
 
-from specdojo import clock
-from specdojo.core.text import printable
 from specdojo.errors import RefusedError, SpecdojoError
 from specdojo.project import Project
 from specdojo.store.projection import Projection
+from specdojo.system import clock
+from specdojo.text.printable import printable
 
 if TYPE_CHECKING:
     from specdojo.store.replay import Progress

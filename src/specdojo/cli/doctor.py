@@ -4,8 +4,8 @@ import click
 
 from specdojo import upkeep
 from specdojo.cli.common import json_option, open_project, print_json, progress_bar
-from specdojo.core.phrases import count
-from specdojo.core.text import printable
+from specdojo.text.phrases import count
+from specdojo.text.printable import printable
 
 _COLOURS = {"ok": "green", "warning": "yellow", "problem": "red"}
 _MARGIN = " " * 20

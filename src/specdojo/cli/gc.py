@@ -7,9 +7,9 @@ import click
 
 from specdojo import upkeep
 from specdojo.cli.common import json_option, open_project, print_json, progress_bar, say
-from specdojo.core.phrases import count
 from specdojo.limits.durations import parse_duration
-from specdojo.upkeep.leftovers import OLD, Leftover
+from specdojo.text.phrases import count
+from specdojo.upkeep.cleanup import OLD, Leftover
 
 
 def _age(_context: click.Context, _parameter: click.Parameter, text: str) -> timedelta:

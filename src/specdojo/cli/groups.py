@@ -50,7 +50,7 @@ class MainGroup(LazyGroup):
         except BrokenPipeError:
             raise  # click ends quietly
         except (SpecdojoError, OSError) as error:
-            from specdojo.core.text import printable
+            from specdojo.text.printable import printable
 
             raise click.ClickException(printable(str(error))) from None
         except UnicodeEncodeError as error:

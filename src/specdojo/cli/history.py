@@ -2,8 +2,8 @@
 
 import click
 
-from specdojo import clock
 from specdojo.cli.common import complete_task, json_option, open_project, print_json
+from specdojo.system import clock
 from specdojo.views.story import entry
 
 _RECENT = 100

@@ -5,9 +5,9 @@ from pathlib import Path
 import click
 
 from specdojo.cli.common import json_option, print_json, progress_bar, say, warn
-from specdojo.core.phrases import count, listing
 from specdojo.importer import Imported, import_project
 from specdojo.project import Project
+from specdojo.text.phrases import count, listing
 
 
 @click.command("import")

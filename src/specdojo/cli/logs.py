@@ -7,13 +7,13 @@ from collections.abc import Iterable
 
 import click
 
-from specdojo import clock
 from specdojo.cli.common import json_option, open_project, task_argument, warn
 from specdojo.core.events import TaskEvent
-from specdojo.core.phrases import count
-from specdojo.core.text import one_line, printable
 from specdojo.errors import InputError, RefusedError
-from specdojo.runner.recorded import RecordedRun, runs_of
+from specdojo.execution.runs import RecordedRun, runs_of
+from specdojo.system import clock
+from specdojo.text.phrases import count
+from specdojo.text.printable import one_line, printable
 from specdojo.views.story import entry
 from specdojo.views.transcript import PARTS, Block, Part, Passage, Transcript, in_lines
 

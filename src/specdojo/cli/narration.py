@@ -7,14 +7,14 @@ from datetime import datetime
 
 import click
 
-from specdojo import clock
 from specdojo.cli.common import open_project, print_json, say, warn
+from specdojo.core.decide.outlook import Outlook
 from specdojo.core.events import Event, Started, TaskEvent
-from specdojo.core.outlook import Outlook
-from specdojo.core.phrases import count, listing, when
-from specdojo.core.text import one_line
 from specdojo.project import Project
-from specdojo.runner.report import Listener, Report
+from specdojo.scheduling.report import Listener, Report
+from specdojo.system import clock
+from specdojo.text.phrases import count, listing, when
+from specdojo.text.printable import one_line
 
 _ERASE_LINE = "\r\x1b[K"
 
@@ -78,7 +78,7 @@ def narrate(
             )
     elif report.endings:
         say(f"{report.summary.capitalize()}. {_what_is_left(project)}".strip())
-        from specdojo.routines.pulse import stranding_hint
+        from specdojo.scheduling.routines.heartbeat import stranding_hint
 
         if hint := stranding_hint(project.workspace):
             warn(hint)

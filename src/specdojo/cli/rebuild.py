@@ -3,7 +3,7 @@
 import click
 
 from specdojo.cli.common import json_option, open_project, print_json, progress_bar, say
-from specdojo.core.phrases import count, listing
+from specdojo.text.phrases import count, listing
 
 
 @click.command()

@@ -5,12 +5,12 @@ from contextlib import suppress
 
 import click
 
-from specdojo import clock
 from specdojo.cli.common import json_option, open_project, print_json, say, warn
 from specdojo.cli.narration import narrate
-from specdojo.core.phrases import when
 from specdojo.errors import SpecdojoError
 from specdojo.project import Project
+from specdojo.system import clock
+from specdojo.text.phrases import when
 
 
 @click.command("list")
@@ -22,7 +22,7 @@ def list_(as_json: bool) -> None:
     Example:
       specdojo routine list
     """
-    from specdojo.routines.pulse import is_ticking
+    from specdojo.scheduling.routines.heartbeat import is_ticking
 
     project = open_project()
     routines, now = project.routines(), clock.now()

@@ -5,9 +5,9 @@ from pathlib import Path
 import click
 from msgspec.structs import asdict
 
-from specdojo import clock
 from specdojo.cli.common import complete_task, json_option, open_project, print_json, say, task_argument
-from specdojo.core.phrases import count, when
+from specdojo.system import clock
+from specdojo.text.phrases import count, when
 
 
 @click.group()
@@ -53,7 +53,7 @@ def add(
     Example:
       specdojo task add login-tests --prompt "Test the login redirect" --after fix-login
     """
-    from specdojo.files.tasks import hours, read_prompt
+    from specdojo.sources.task_file import hours, read_prompt
 
     if (prompt is None) == (prompt_file is None) and not (human and prompt is None):
         raise click.UsageError("Give either --prompt or --prompt-file.")

@@ -4,11 +4,11 @@ from collections.abc import Callable
 
 import click
 
-from specdojo import clock
 from specdojo.cli.common import json_option, open_project, parse_time, print_json, task_argument, warn
 from specdojo.core.events import Event
 from specdojo.core.kinds import Kind
 from specdojo.project import Project
+from specdojo.system import clock
 from specdojo.views.story import entry, verb
 
 
@@ -23,7 +23,7 @@ def _verb(command: Callable[..., Event]) -> click.Command:
             return
         click.echo(entry(event, clock.now(), with_task=True, with_date=False))
         if verb(event) in ("deferred", "redeferred", "unblocked"):
-            from specdojo.routines.pulse import stranding_hint
+            from specdojo.scheduling.routines.heartbeat import stranding_hint
 
             if hint := stranding_hint(project.workspace):
                 warn(hint)

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from specdojo.core import events as e
 from specdojo.core.kinds import ResumeSource
-from specdojo.core.state import Claim, Ledger, Stop, Task
+from specdojo.core.state import Claim, ProjectState, Stop, Task
 from specdojo.core.values import Stage, State
 from specdojo.errors import RefusedError
 
@@ -171,19 +171,19 @@ def _unblocked(task: Task, event: e.Unblocked, state: State) -> Task:
     return replace(afresh, state=state, since=event.at, stop=stop, advice=event.msg)
 
 
-def evolve_ledger(ledger: Ledger, event: e.Event) -> Ledger:
+def evolve_project(project: ProjectState, event: e.Event) -> ProjectState:
     match event:
         case e.Held():
-            return replace(ledger, holds=ledger.holds | {event.scope: event.limit})
+            return replace(project, holds=project.holds | {event.scope: event.limit})
         case e.Cleared():
-            holds = {scope: limit for scope, limit in ledger.holds.items() if scope != event.scope}
-            usage = {scope: report for scope, report in ledger.usage.items() if scope != event.scope}
-            return replace(ledger, holds=holds, usage=usage)
+            holds = {scope: limit for scope, limit in project.holds.items() if scope != event.scope}
+            usage = {scope: report for scope, report in project.usage.items() if scope != event.scope}
+            return replace(project, holds=holds, usage=usage)
         case e.Measured():
-            return replace(ledger, usage=ledger.usage | {event.scope: event})
+            return replace(project, usage=project.usage | {event.scope: event})
         case e.Fired():
-            return replace(ledger, firings=ledger.firings | {event.routine: event})
+            return replace(project, firings=project.firings | {event.routine: event})
         case e.Based():
-            return replace(ledger, base=event.branch)
+            return replace(project, base=event.branch)
         case _:
-            return ledger
+            return project

@@ -73,7 +73,7 @@ class Task(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
         return dict(self.conversations).get(agent)
 
 
-class Ledger(Struct, frozen=True, kw_only=True):
+class ProjectState(Struct, frozen=True, kw_only=True):
     """What is known of the project beside its tasks."""
 
     base: str | None = None
@@ -82,11 +82,11 @@ class Ledger(Struct, frozen=True, kw_only=True):
     firings: dict[str, Fired] = {}
 
 
-class Board(Protocol):
+class TaskQueries(Protocol):
     """The present state, as decisions see it."""
 
     @property
-    def ledger(self) -> Ledger: ...
+    def project(self) -> ProjectState: ...
 
     def find(self, task_id: str) -> Task | None:
         """The task with this id, in any letter case."""
@@ -97,7 +97,7 @@ class Board(Protocol):
     def in_state(self, state: State) -> Iterator[Task]:
         """The tasks in a state, in the order in which they were added."""
 
-    def crews(self) -> list[tuple[str, ...]]:
+    def agent_lists(self) -> list[tuple[str, ...]]:
         """The distinct `agents` lists of the ready agent tasks."""
 
     def running(self) -> list[Task]:

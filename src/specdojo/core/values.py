@@ -23,7 +23,7 @@ class State(StrEnum):
     CANCELLED = "cancelled"
 
     @property
-    def finished(self) -> bool:
+    def closed(self) -> bool:
         return self in (State.DONE, State.CANCELLED)
 
 

@@ -9,11 +9,11 @@ from pathlib import Path
 import click
 import tomli_w
 
-from specdojo import clock
 from specdojo.demo import agent
 from specdojo.errors import SpecdojoError
 from specdojo.git.command import Git, environment
 from specdojo.project import Project
+from specdojo.system import clock
 
 _RACERS = 4
 _SPECDOJO = sys.executable, "-m", "specdojo"

@@ -7,9 +7,9 @@ from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
-from specdojo.git.command import Change, Git, literal
+from specdojo.git.command import Git, StatusEntry, literal
 from specdojo.git.paths import changed_ns, folders_of, status_of
-from specdojo.layout import write_whole
+from specdojo.system.layout import write_whole
 
 _MOST_DIFFED = 20
 
@@ -33,7 +33,7 @@ class Byproducts:
         """What all commands, or that one, have left."""
         return {path for path, left in self._untouched().items() if by in (None, left.by)}
 
-    def without(self, changes: list[Change]) -> list[Change]:
+    def without(self, changes: list[StatusEntry]) -> list[StatusEntry]:
         paths = self.paths()
         return [change for change in changes if change.path not in paths]
 

@@ -62,7 +62,7 @@ class Result(Struct, frozen=True):
         return f"{self.out}{self.err}".strip()
 
 
-class Change(Struct, frozen=True):
+class StatusEntry(Struct, frozen=True):
     """One line of `git status`."""
 
     code: str
@@ -167,10 +167,10 @@ class Git(Struct, frozen=True):
     def current_branch(self) -> str | None:
         return self.attempt("symbolic-ref", "-q", "HEAD").out.strip().removeprefix("refs/heads/") or None
 
-    def status(self) -> tuple[str, list[Change]]:
+    def status(self) -> tuple[str, list[StatusEntry]]:
         """The branch that is checked out, and every path that differs from it."""
         header, *entries = self.paths("status", "--porcelain", "--branch", "--no-renames", "-uall")
-        return header[3:].partition("...")[0], [Change(entry[:2], entry[3:]) for entry in entries]
+        return header[3:].partition("...")[0], [StatusEntry(entry[:2], entry[3:]) for entry in entries]
 
     def checkouts(self) -> dict[str, Path]:
         """Where each branch is checked out."""

@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from itertools import batched
 from pathlib import Path
 
-from specdojo.core.phrases import listing
 from specdojo.errors import GitError
 from specdojo.git.command import Git, literal
 from specdojo.git.paths import colliding, folders_of, status_of
 from specdojo.git.worktree import Worktree
-from specdojo.layout import linked_git_dir
+from specdojo.system.layout import linked_git_dir
+from specdojo.text.phrases import listing
 
 _PATHS_PER_CALL = 200
 _OPERATIONS = {

@@ -5,11 +5,11 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from specdojo.core.names import BRANCH_FOLDER
-from specdojo.core.phrases import listing
 from specdojo.errors import GitError
-from specdojo.git.command import Change, literal
+from specdojo.git.command import StatusEntry, literal
 from specdojo.git.paths import colliding
 from specdojo.git.worktree import Worktree
+from specdojo.text.phrases import listing
 
 _MARKER = "^(<<<<<<<|>>>>>>>) "
 _UNDER_WAY = "specdojo-merging"
@@ -65,7 +65,7 @@ def _return_to_branch(worktree: Worktree) -> None:
         git.attempt("branch", "--delete", left)  # an imported task's old name for the same commits
 
 
-def _unresolved(worktree: Worktree, changes: list[Change], merge_head: Path) -> list[str]:
+def _unresolved(worktree: Worktree, changes: list[StatusEntry], merge_head: Path) -> list[str]:
     """Conflicted files that nobody has touched. A binary or deleted one has no markers to give it away."""
     began = merge_head.stat().st_mtime_ns
     conflicted = [(change.path, worktree.path / change.path) for change in changes if change.unmerged]

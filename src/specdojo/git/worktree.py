@@ -5,13 +5,13 @@ import shutil
 from itertools import batched, count
 from pathlib import Path
 
-from specdojo import locks
 from specdojo.core.names import branch_of
 from specdojo.errors import GitError
 from specdojo.git.byproducts import Byproducts
-from specdojo.git.command import Change, Git
+from specdojo.git.command import Git, StatusEntry
 from specdojo.git.paths import changed_ns
-from specdojo.layout import Layout, linked_git_dir
+from specdojo.system import locks
+from specdojo.system.layout import Layout, linked_git_dir
 
 
 class Worktree:
@@ -127,7 +127,7 @@ class Worktree:
     def byproducts(self) -> Byproducts:
         return Byproducts(self.git, self.admin(""), keep=self._runs / "byproducts")
 
-    def uncommitted(self) -> list[Change]:
+    def uncommitted(self) -> list[StatusEntry]:
         return self.byproducts.without(self.git.status()[1]) if self.exists else []
 
     def committed(self) -> dict[str, str]:

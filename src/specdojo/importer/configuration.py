@@ -8,12 +8,12 @@ from typing import Any
 import tomli_w
 from msgspec import Struct, structs
 
+from specdojo.config.reading import read_config
 from specdojo.core.config import Config, Duration
-from specdojo.core.phrases import listing, span
 from specdojo.errors import InputError, RefusedError
-from specdojo.files.config import read_config
 from specdojo.git.command import Git
 from specdojo.importer.source import Source
+from specdojo.text.phrases import listing, span
 
 _UNITS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
 

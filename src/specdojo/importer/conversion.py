@@ -9,7 +9,6 @@ from msgspec import Struct
 
 from specdojo.core import events as e
 from specdojo.core.config import Config
-from specdojo.core.phrases import count, listing
 from specdojo.core.values import Limit, Stage, State, TaskSpec
 from specdojo.errors import InputError
 from specdojo.importer.history import History
@@ -21,7 +20,8 @@ from specdojo.importer.schedule import Schedule, read_schedule
 from specdojo.importer.source import Source
 from specdojo.importer.strategy import Strategies
 from specdojo.importer.worktrees import Work, find_work
-from specdojo.layout import Layout
+from specdojo.system.layout import Layout
+from specdojo.text.phrases import count, listing
 
 HOURS_A_DAY = 8  # a power of two, so that every sum rounds as it did in days and ties stay ties
 _UNFINISHED = State.DOING, State.DEFERRED, State.BLOCKED

@@ -11,8 +11,8 @@ import msgspec
 from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 
+from specdojo.config.toml import MIB, read_text
 from specdojo.errors import InputError
-from specdojo.files.toml import MIB, read_text
 
 _MOST_BYTES = 64 * MIB
 

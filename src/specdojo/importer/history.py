@@ -6,13 +6,13 @@ from typing import Any
 from msgspec import Struct, ValidationError, convert, field
 from msgspec.structs import replace
 
-from specdojo import clock
 from specdojo.core import events as e
-from specdojo.core.endings import MAX_MESSAGE
+from specdojo.core.decide.endings import MAX_MESSAGE
 from specdojo.core.kinds import Kind, ResumeSource
 from specdojo.core.values import Instant, Stage, State
 from specdojo.errors import InputError
 from specdojo.importer.records import Record
+from specdojo.system import clock
 
 IMPLIED = "implied by the next imported event"
 _STOPPED = State.BLOCKED, State.DEFERRED

@@ -10,15 +10,15 @@ from typing import Annotated
 
 from msgspec import Meta, Struct, field
 
-from specdojo import clock
 from specdojo.core.config import Agent, Duration
 from specdojo.core.kinds import Kind
-from specdojo.core.phrases import listing
 from specdojo.errors import InputError
 from specdojo.importer.documents import read_yaml
 from specdojo.importer.source import Source
 from specdojo.importer.strategy import Needs
 from specdojo.providers.reading import classify
+from specdojo.system import clock
+from specdojo.text.phrases import listing
 
 _PLACEHOLDER = re.compile(r"\{([a-z][a-z0-9_]*)\}")
 _SAFE_NICKNAME = re.compile(r"[\w.-]+")

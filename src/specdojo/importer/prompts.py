@@ -5,10 +5,10 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from specdojo.files.tasks import read_prompt
 from specdojo.importer.documents import files_under, read_json
 from specdojo.importer.schedule import Entry
 from specdojo.importer.source import Source
+from specdojo.sources.task_file import read_prompt
 
 _CODE_OR_LINK = re.compile(r"(`+|~{3,}).*?\1|\[\[(?P<id>[^]|\n]+)[^]\n]*]]", re.DOTALL)
 

@@ -8,12 +8,12 @@ from cronsim import CronSim, CronSimError
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from specdojo import clock
 from specdojo.core.config import Duration, Positive, Routine
 from specdojo.core.state import Strategy
 from specdojo.errors import InputError
 from specdojo.importer.documents import files_under, read_yaml
 from specdojo.importer.source import Source
+from specdojo.system import clock
 
 _MINUTES = {"m": 1, "h": 60, "d": 24 * 60, "w": 7 * 24 * 60}
 

@@ -9,14 +9,12 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from specdojo import clock, locks
 from specdojo.core import events as e
-from specdojo.core import queue
 from specdojo.core.config import Config
-from specdojo.core.endings import hold
-from specdojo.core.phrases import listing
-from specdojo.core.roster import Roster
-from specdojo.core.state import Board
+from specdojo.core.decide import tasks
+from specdojo.core.decide.endings import hold
+from specdojo.core.pool import AgentPool
+from specdojo.core.state import TaskQueries
 from specdojo.core.values import State
 from specdojo.errors import InputError, LogError, RefusedError, SpecdojoError
 from specdojo.importer.configuration import draft_config
@@ -25,6 +23,8 @@ from specdojo.importer.source import Source, find_source
 from specdojo.importer.worktrees import change_branches, missing_branches
 from specdojo.project import Project
 from specdojo.store.log import sync, sync_folder
+from specdojo.system import clock, locks
+from specdojo.text.phrases import listing
 from specdojo.workspace import Workspace
 
 
@@ -149,7 +149,7 @@ class _Transfer:
             self._write_draft(draft.content)
             self._install()
 
-    def _events(self, board: Board, config: Config) -> list[e.Event]:
+    def _events(self, board: TaskQueries, config: Config) -> list[e.Event]:
         conversion = self._conversion
         if taken := [task for task in conversion.specs if board.find(task)]:
             raise RefusedError(
@@ -158,13 +158,13 @@ class _Transfer:
             )
         began = min(conversion.events[0].at, self._now) if conversion.events else self._now
         try:
-            added = queue.load(board, config, conversion.specs, self.by, began)
+            added = tasks.load(board, config, conversion.specs, self.by, began)
         except InputError as error:
             raise InputError(f"{self._source.schedule}: {error}") from None
         # Of each account's limits, the one that ends last.
         by_end = sorted(conversion.limits, key=lambda limit: limit.ends_at or self._now)
-        roster = Roster(config, board, self._now)
-        holds = [held for limit in {x.scope: x for x in by_end}.values() for held in hold(roster, limit)]
+        pool = AgentPool(config, board, self._now)
+        holds = [held for limit in {x.scope: x for x in by_end}.values() for held in hold(pool, limit)]
         return [*added, *conversion.events, *holds]
 
     def _write_draft(self, content: bytes) -> None:

@@ -7,11 +7,11 @@ from pathlib import Path
 from msgspec import Struct
 
 from specdojo.core.names import branch_of
-from specdojo.core.phrases import listing
 from specdojo.errors import RefusedError
 from specdojo.git.command import Git
 from specdojo.importer.source import Source
-from specdojo.layout import Layout
+from specdojo.system.layout import Layout
+from specdojo.text.phrases import listing
 
 
 class Work(Struct, frozen=True):

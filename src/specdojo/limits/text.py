@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-from specdojo.core.text import one_line, printable
+from specdojo.text.printable import one_line, printable
 
 _ZERO_WIDTH = re.compile(r"[\u00ad\u200b-\u200f\u2060\ufeff]")
 _JSON_ESCAPE = re.compile(r"\\+(?:u([0-9a-fA-F]{4})|([nrt]))?")

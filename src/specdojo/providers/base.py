@@ -8,10 +8,10 @@ from msgspec.structs import replace
 
 from specdojo.core.kinds import ResumeSource
 from specdojo.core.outcome import Outcome, Window
-from specdojo.core.text import one_line
+from specdojo.limits.classifier import FinalError
 from specdojo.limits.prose import messages
-from specdojo.limits.verdict import FinalError
 from specdojo.providers.output import Output, Record, Stream, events_in, text_at
+from specdojo.text.printable import one_line
 
 _LONGEST_PROGRESS = 300
 _TOOL_SUBJECTS = ("file_path", "filePath", "path", "command", "pattern", "url", "query", "description")

@@ -9,9 +9,9 @@ from msgspec.structs import replace
 
 from specdojo.core.kinds import Kind
 from specdojo.core.outcome import Outcome, Window
+from specdojo.limits.classifier import FinalError, kind_of_unnamed_window
 from specdojo.limits.resets import is_believable
 from specdojo.limits.times import from_epoch
-from specdojo.limits.verdict import FinalError, kind_of_unnamed_window
 from specdojo.providers.base import Provider, last_words, likeliest, resetting_at, tool_call, unless_given
 from specdojo.providers.output import Output, Record, list_at, number_at, status_at, text_at, value_at
 

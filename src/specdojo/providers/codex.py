@@ -11,10 +11,10 @@ from msgspec.structs import replace
 
 from specdojo.core.kinds import Kind
 from specdojo.core.outcome import Outcome, Window
+from specdojo.limits.classifier import LONGEST_SESSION, FinalError
 from specdojo.limits.prose import Message
 from specdojo.limits.text import visible
 from specdojo.limits.times import from_epoch
-from specdojo.limits.verdict import LONGEST_SESSION, FinalError
 from specdojo.providers.base import Provider, last_words, likeliest, resetting_at, unless_given
 from specdojo.providers.output import Output, Record, Stream, list_at, number_at, text_at, value_at
 

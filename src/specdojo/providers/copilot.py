@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from typing import override
 
+from specdojo.limits.classifier import FinalError
 from specdojo.limits.prose import messages
-from specdojo.limits.verdict import FinalError
 from specdojo.providers.base import Provider, last_words, likeliest, tool_call, unless_given
 from specdojo.providers.output import Output, Record, status_at, text_at, value_at
 

@@ -5,9 +5,9 @@ from dataclasses import replace
 from typing import override
 
 from specdojo.core.outcome import Outcome, Window
+from specdojo.limits.classifier import FinalError
 from specdojo.limits.prose import Message, messages
 from specdojo.limits.text import plain
-from specdojo.limits.verdict import FinalError
 from specdojo.limits.wording import http_status
 from specdojo.providers import claude, codex, copilot, gemini, opencode
 from specdojo.providers.base import Provider

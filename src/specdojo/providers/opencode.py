@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import override
 
-from specdojo.limits.verdict import FinalError
+from specdojo.limits.classifier import FinalError
 from specdojo.providers.base import Provider, tool_call, unless_given
 from specdojo.providers.output import Output, Record, status_at, text_at, value_at
 

@@ -12,11 +12,11 @@ from msgspec.structs import replace
 from specdojo import providers
 from specdojo.core.kinds import Kind
 from specdojo.core.outcome import Outcome
-from specdojo.core.text import one_line
 from specdojo.errors import InputError
-from specdojo.limits.verdict import judge, judge_by_patterns
+from specdojo.limits.classifier import judge, judge_by_patterns
 from specdojo.providers.base import Provider
 from specdojo.providers.output import Output, Stream
+from specdojo.text.printable import one_line
 
 _LONGEST_MESSAGE = 500
 _NO_PATTERNS: Mapping[str, Kind] = MappingProxyType({})

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING
 import msgspec
 from msgspec import Struct
 
-from specdojo import clock
 from specdojo.core.events import FORMAT, AnyEvent, Event, Opened
 from specdojo.errors import InputError, LogError
+from specdojo.system import clock
 
 if TYPE_CHECKING:
     from mmap import mmap

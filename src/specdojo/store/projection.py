@@ -11,7 +11,7 @@ from typing import Any, Self
 from msgspec import Struct, json
 
 from specdojo.core.names import key_of
-from specdojo.core.state import Ledger, Strategy, Task
+from specdojo.core.state import ProjectState, Strategy, Task
 from specdojo.core.values import State
 from specdojo.store.log import Stamp
 
@@ -19,10 +19,10 @@ from specdojo.store.log import Stamp
 VERSION = 1
 
 _TABLES = """
-CREATE TABLE head (version INTEGER, stamp BLOB, ledger BLOB, ranked INTEGER);
+CREATE TABLE head (version INTEGER, stamp BLOB, project BLOB, ranked INTEGER);
 CREATE TABLE tasks (
     added INTEGER PRIMARY KEY, id TEXT UNIQUE, key TEXT UNIQUE, estimate REAL, earliest_start REAL,
-    crew BLOB, state TEXT, running INTEGER, due REAL, since REAL, ready INTEGER DEFAULT 0,
+    allowed_agents BLOB, state TEXT, running INTEGER, due REAL, since REAL, ready INTEGER DEFAULT 0,
     rank INTEGER, finish REAL
 );
 CREATE TABLE bodies (added INTEGER PRIMARY KEY, body BLOB);
@@ -33,19 +33,19 @@ CREATE INDEX by_state ON tasks (state, since);
 CREATE INDEX by_finish ON tasks (finish);
 CREATE INDEX running ON tasks (added) WHERE running;
 CREATE INDEX due ON tasks (due, added) WHERE due IS NOT NULL;
-CREATE INDEX crews ON tasks (crew) WHERE ready;
-CREATE INDEX ready_by_rank ON tasks (rank, crew) WHERE ready;
-CREATE INDEX ready_by_added ON tasks (added, crew) WHERE ready;
+CREATE INDEX agent_lists ON tasks (allowed_agents) WHERE ready;
+CREATE INDEX ready_by_rank ON tasks (rank, allowed_agents) WHERE ready;
+CREATE INDEX ready_by_added ON tasks (added, allowed_agents) WHERE ready;
 CREATE VIEW unmet AS
     SELECT task, dependency FROM edges
     WHERE NOT EXISTS (SELECT 1 FROM tasks WHERE id = dependency AND state = 'done');
 """
 _UPSERT = """
-INSERT INTO tasks (added, id, key, estimate, earliest_start, crew, state, running, due, since)
+INSERT INTO tasks (added, id, key, estimate, earliest_start, allowed_agents, state, running, due, since)
 VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
 ON CONFLICT (added) DO UPDATE SET
-    (estimate, earliest_start, crew, state, running, due, since) = (excluded.estimate,
-    excluded.earliest_start, excluded.crew, excluded.state, excluded.running, excluded.due, excluded.since)
+    (estimate, earliest_start, allowed_agents, state, running, due, since) = (excluded.estimate,
+    excluded.earliest_start, excluded.allowed_agents, excluded.state, excluded.running, excluded.due, excluded.since)
 """
 _SET_READY = (
     "UPDATE tasks SET ready = state = 'todo' AND NOT EXISTS (SELECT 1 FROM unmet WHERE task = tasks.id)"
@@ -55,7 +55,7 @@ _SET_READY = (
 class Changes(Struct):
     """What a batch of events did. `before` has the earlier state of each task that is not new."""
 
-    ledger: Ledger
+    project: ProjectState
     tasks: dict[str, Task] = {}
     before: dict[str, Task] = {}
     offsets: dict[str, array[int]] = {}
@@ -71,14 +71,14 @@ def _row(task: Task) -> tuple[object, ...]:
     due = None
     if stop and stop.due_at:
         due = 0 if stop.at_once else stop.due_at.timestamp()
-    crew = None if spec.human else json.encode(spec.agents)
+    allowed_agents = None if spec.human else json.encode(spec.agents)
     identity = task.added, task.id, key_of(task.id)
     progress = task.state.value, task.run is not None, due, task.since.timestamp()
-    return *identity, spec.estimate, spec.earliest_start, crew, *progress
+    return *identity, spec.estimate, spec.earliest_start, allowed_agents, *progress
 
 
 class Projection:
-    """A `Board` on SQLite."""
+    """A `TaskQueries` on SQLite."""
 
     def __init__(self, database: sqlite3.Connection) -> None:
         self._db = database
@@ -86,7 +86,7 @@ class Projection:
     @classmethod
     def create(cls, database: sqlite3.Connection) -> Self:
         database.executescript(f"PRAGMA journal_mode = WAL; BEGIN; {_TABLES}")
-        head = VERSION, json.encode(Stamp()), json.encode(Ledger())
+        head = VERSION, json.encode(Stamp()), json.encode(ProjectState())
         database.execute("INSERT INTO head VALUES (?, ?, ?, 0)", head)
         database.commit()
         return cls(database)
@@ -115,8 +115,8 @@ class Projection:
         return json.decode(self._one("SELECT stamp FROM head WHERE version = ?", VERSION) or b"", type=Stamp)
 
     @property
-    def ledger(self) -> Ledger:
-        return json.decode(self._one("SELECT ledger FROM head"), type=Ledger)
+    def project(self) -> ProjectState:
+        return json.decode(self._one("SELECT project FROM head"), type=ProjectState)
 
     def find(self, task_id: str) -> Task | None:
         return next(self._tasks("tasks t WHERE key = ?", key_of(task_id)), None)
@@ -154,27 +154,31 @@ class Projection:
 
     def count_ready(self) -> int:
         """How many agent tasks are ready."""
-        return int(self._one("SELECT count(crew) FROM tasks INDEXED BY crews WHERE ready"))
+        return int(self._one("SELECT count(allowed_agents) FROM tasks INDEXED BY agent_lists WHERE ready"))
 
-    def crews(self) -> list[tuple[str, ...]]:
+    def agent_lists(self) -> list[tuple[str, ...]]:
         """The distinct `agents` lists of the ready agent tasks."""
         rows = self._db.execute(
-            "SELECT DISTINCT crew FROM tasks INDEXED BY crews WHERE ready AND crew NOT NULL"
+            "SELECT DISTINCT allowed_agents FROM tasks INDEXED BY agent_lists WHERE ready AND allowed_agents NOT NULL"
         )
-        return [tuple(json.decode(crew)) for (crew,) in rows]
+        return [tuple(json.decode(allowed_agents)) for (allowed_agents,) in rows]
 
     def ready(self, strategy: Strategy, takeable: Callable[[tuple[str, ...]], bool]) -> Iterator[Task]:
-        crews = [json.encode(crew) for crew in self.crews() if takeable(crew)]
-        if not crews:
+        agent_lists = [
+            json.encode(allowed_agents) for allowed_agents in self.agent_lists() if takeable(allowed_agents)
+        ]
+        if not agent_lists:
             return iter(())
-        return self._ready(strategy, f"crew IN ({', '.join('?' * len(crews))})", *crews)
+        return self._ready(strategy, f"allowed_agents IN ({', '.join('?' * len(agent_lists))})", *agent_lists)
 
     def all_ready(self, strategy: Strategy) -> Iterator[Task]:
         """Every task whose dependencies are met, in order, those for people included."""
         return self._ready(strategy, "TRUE")
 
     def ready_for_people(self) -> Iterator[Task]:
-        return self._tasks("tasks t INDEXED BY crews WHERE ready AND crew IS NULL ORDER BY added")
+        return self._tasks(
+            "tasks t INDEXED BY agent_lists WHERE ready AND allowed_agents IS NULL ORDER BY added"
+        )
 
     def held_up_by(self, *states: State) -> dict[str, list[str]]:
         """The tasks in these states that others wait for, each with those others."""
@@ -223,9 +227,7 @@ class Projection:
         # Only a task's becoming done, or ceasing to be, matters to those that wait for it.
         was_done = {task.id for task in before.values() if task.state is State.DONE}
         crossed = [task for task in changed if (task.state is State.DONE) != (task.id in was_done)]
-        reopened = any(
-            t.id in before and before[t.id].state.finished and not t.state.finished for t in changed
-        )
+        reopened = any(t.id in before and before[t.id].state.closed and not t.state.closed for t in changed)
         offsets = ((tasks[name].added, run[0], run.tobytes()) for name, run in changes.offsets.items())
 
         with self._db:
@@ -242,8 +244,8 @@ class Projection:
                 self._each(f"{_SET_READY} WHERE added = ?", ([task.added] for task in changed))
                 dependents = "WHERE id IN (SELECT task FROM edges WHERE dependency = ?)"
                 self._each(f"{_SET_READY} {dependents}", ([task.id] for task in crossed))
-            head = json.encode(stamp), json.encode(changes.ledger), not (planned or reopened)
-            self._db.execute("UPDATE head SET stamp = ?, ledger = ?, ranked = ranked AND ?", head)
+            head = json.encode(stamp), json.encode(changes.project), not (planned or reopened)
+            self._db.execute("UPDATE head SET stamp = ?, project = ?, ranked = ranked AND ?", head)
 
     def _each(self, statement: str, rows: Iterable[Any]) -> None:
         self._db.executemany(statement, rows)
@@ -252,9 +254,9 @@ class Projection:
         """Everything that a command could see, by name, for comparing two projections."""
         self._rank()
         yield "the log position", self.stamp.seq
-        yield "holds and routines", self.ledger
+        yield "holds and routines", self.project
         yield "the order of ready tasks", [task.id for task in self.all_ready("critical-first")]
-        columns = "id, key, estimate, earliest_start, crew, state, running, due, since, ready"
+        columns = "id, key, estimate, earliest_start, allowed_agents, state, running, due, since, ready"
         for body, *row in self._db.execute(f"SELECT body, {columns} FROM tasks JOIN bodies USING (added)"):
             task = _task_decoder().decode(body)
             yield f"task {row[0]}", hash((body, *row, self.offsets(task).tobytes(), *self.unmet(task.id)))

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 
 from specdojo.core import machine
 from specdojo.core.events import Event, TaskEvent
-from specdojo.core.evolve import Rules, evolve, evolve_ledger
+from specdojo.core.evolve import Rules, evolve, evolve_project
 from specdojo.core.state import Task
 from specdojo.errors import RefusedError
 from specdojo.store.log import Log
@@ -15,12 +15,12 @@ type Progress = Callable[[int, int], None]
 
 
 def _fold(board: Projection, entries: Iterable[tuple[int, Event]], step: Rules) -> Changes:
-    changes = Changes(board.ledger)
+    changes = Changes(board.project)
     tasks, offsets = changes.tasks, changes.offsets
     task: Task | None
     for offset, event in entries:
         if not isinstance(event, TaskEvent):
-            changes.ledger = evolve_ledger(changes.ledger, event)
+            changes.project = evolve_project(changes.project, event)
             continue
         name = event.task
         if (task := tasks.get(name)) is None:

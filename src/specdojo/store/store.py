@@ -12,12 +12,12 @@ from typing import TYPE_CHECKING, cast
 from msgspec import DecodeError, Struct
 from msgspec.structs import replace
 
-from specdojo import locks
 from specdojo.core.events import Event, Opened
 from specdojo.core.state import Task
 from specdojo.errors import LogError
 from specdojo.store.log import Log, encode, round_trip
 from specdojo.store.projection import Projection
+from specdojo.system import locks
 
 if TYPE_CHECKING:
     from specdojo.store.replay import Progress

@@ -12,13 +12,13 @@ from msgspec import Struct, json
 
 from specdojo.core.config import Config
 from specdojo.errors import InputError, RefusedError
-from specdojo.layout import Layout
+from specdojo.execution.program import find_program, program_name
 from specdojo.project import Project
-from specdojo.routines.pulse import installation_note, tick_log
-from specdojo.runner.program import find_program, program_name
+from specdojo.scheduling.routines.heartbeat import installation_note, tick_log
+from specdojo.system.layout import Layout
+from specdojo.upkeep.environment import python_is_temporary, shortfalls, tick_environment
 from specdojo.upkeep.schedulers import SCHEDULERS
 from specdojo.upkeep.schedulers.base import Scheduler, Tick
-from specdojo.upkeep.surroundings import python_is_temporary, shortfalls, tick_environment
 
 _WAIT = "`specdojo exec cycle --wait` needs no scheduler."
 

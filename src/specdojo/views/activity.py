@@ -6,10 +6,11 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from specdojo import clock, providers
+from specdojo import providers
 from specdojo.core.state import Task
-from specdojo.layout import Layout
-from specdojo.runner.job import Job
+from specdojo.system import clock
+from specdojo.system.layout import Layout
+from specdojo.system.process import DetachedProcess
 from specdojo.views.items import Item, between, item_for, remedy
 from specdojo.views.tail import recent_lines
 from specdojo.workspace import has_runner
@@ -24,7 +25,7 @@ def running_item(layout: Layout, task: Task, now: datetime) -> Item:
         return replace(item, story=story, remedies=(remedy("finish", "exec", "complete", task.id),))
 
     folder = layout.runs(task.id) / task.run
-    setup, agent, verify = (Job(folder, name) for name in ("setup", "agent", "verify"))
+    setup, agent, verify = (DetachedProcess(folder, name) for name in ("setup", "agent", "verify"))
     if agent.live:
         provider = task.provider or "custom"
         progress = _latest(agent.stdout, provider) or _latest(agent.stderr)
@@ -49,7 +50,7 @@ def running_item(layout: Layout, task: Task, now: datetime) -> Item:
     )
 
 
-def _agent_story(task: Task, job: Job, now: datetime) -> str:
+def _agent_story(task: Task, job: DetachedProcess, now: datetime) -> str:
     sentences = []
     if task.claim and task.claim.limits:
         sentences.append(f"Took over from {task.claim.limits[-1].actor}.")

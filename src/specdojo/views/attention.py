@@ -5,11 +5,11 @@ from shlex import quote
 
 from msgspec.structs import replace
 
-from specdojo.core.endings import MAX_MESSAGE
+from specdojo.core.decide.endings import MAX_MESSAGE
 from specdojo.core.kinds import Kind
-from specdojo.core.phrases import listing, when
 from specdojo.core.state import Stop, Task
 from specdojo.core.values import Limit, Stage, State
+from specdojo.text.phrases import listing, when
 from specdojo.views.items import Item, Remedy, between, item_for, remedy
 
 _QUOTED_LINES = 3

@@ -7,9 +7,9 @@ from typing import Self
 from msgspec import Struct
 from msgspec.structs import replace
 
-from specdojo.core.phrases import span
 from specdojo.core.state import Task
 from specdojo.core.values import State
+from specdojo.text.phrases import span
 
 
 class Remedy(Struct, frozen=True):

@@ -10,8 +10,8 @@ from rich.console import Console
 from rich.live import Live
 from rich.text import Text
 
-from specdojo.core.text import printable
 from specdojo.errors import SpecdojoError
+from specdojo.text.printable import printable
 from specdojo.views import terminal
 from specdojo.views.items import Overview, Section
 

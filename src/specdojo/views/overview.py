@@ -5,15 +5,15 @@ from itertools import islice
 
 from msgspec.structs import replace
 
-from specdojo.core.outlook import resumable_at
-from specdojo.core.phrases import listing, local
+from specdojo.core.decide.outlook import resumable_at
 from specdojo.core.state import Task
-from specdojo.core.status import Describer
 from specdojo.core.values import State
-from specdojo.routines.pulse import stranding_hint
+from specdojo.scheduling.routines.heartbeat import stranding_hint
 from specdojo.store.projection import Projection
+from specdojo.text.phrases import listing, local
 from specdojo.views import attention
 from specdojo.views.items import Item, Overview, Section, between, item_for
+from specdojo.views.status import Describer
 from specdojo.workspace import Workspace, require
 
 _BY_URGENCY = State.BLOCKED, State.DOING, State.DEFERRED, State.TODO, State.DONE, State.CANCELLED
@@ -34,10 +34,10 @@ class _Survey:
         self._board = board
         self._most = most
         self._states = states or tuple(State)
-        self._roster = workspace.roster(board)
-        self._now = self._roster.now
-        self._describer = Describer(board, self._roster)
-        self._agents = [] if states else list(map(self._describer.agent, self._roster.eligible()))
+        self._pool = workspace.pool(board)
+        self._now = self._pool.now
+        self._describer = Describer(board, self._pool)
+        self._agents = [] if states else list(map(self._describer.agent, self._pool.eligible()))
         self._counts = {state: board.count(state) for state in _BY_URGENCY}
         self._deferred = self._in_state(State.DEFERRED)
         self._for_people = list(board.ready_for_people()) if State.TODO in self._states else []
@@ -60,13 +60,18 @@ class _Survey:
         return list(islice(things, self._most))
 
     def _missing_agents(self) -> list[str]:
-        crews = {*self._board.crews(), *(task.spec.agents for task in self._deferred if not task.spec.human)}
-        unmanned = [crew for crew in crews if not self._roster.eligible(crew)]
+        agent_lists = {
+            *self._board.agent_lists(),
+            *(task.spec.agents for task in self._deferred if not task.spec.human),
+        }
+        unmanned = [
+            allowed_agents for allowed_agents in agent_lists if not self._pool.eligible(allowed_agents)
+        ]
         if not unmanned:
             return []
-        if not self._roster.eligible():
+        if not self._pool.eligible():
             return [f"No agent is enabled. Add one to {self._layout.config}."]
-        names = listing(sorted({name for crew in unmanned for name in crew}))
+        names = listing(sorted({name for allowed_agents in unmanned for name in allowed_agents}))
         return [f"Some tasks can't start until one of these is enabled in {self._layout.config}: {names}."]
 
     def _needs_you(self) -> Section:
@@ -111,9 +116,9 @@ class _Survey:
         assert stop.due_at is not None
         due = now if stop.is_due(now) else stop.due_at
         time = "now" if due == now else f"at {local(due, now)}"
-        free = resumable_at(task, self._roster)
+        free = resumable_at(task, self._pool)
         if free is None or free > due:
-            story = f"Due {time}, but waits for {self._describer.crew(task.spec.agents, new_work=False)}."
+            story = f"Due {time}, but waits for {self._describer.awaited_agents(task.spec.agents, new_work=False)}."
         else:
             story = f"{'Due' if due == now or task.spec.human else 'Resumes'} {time}."
         if stop.kind:
@@ -125,14 +130,14 @@ class _Survey:
         if State.TODO not in self._states:
             return Section("Next", [], 0, ())
         tasks = self._first(self._board.ready("critical-first", lambda _: True))
-        waits = [self._describer.crew(task.spec.agents, new_work=True) for task in tasks]
+        waits = [self._describer.awaited_agents(task.spec.agents, new_work=True) for task in tasks]
         items, note = list(map(item_for, tasks)), ""
         if len(set(waits)) == 1 and waits[0]:
             note = f"Waiting for {waits[0]}."
         else:
             stories = (f"Waits for {wait}." if wait else "" for wait in waits)
             items = [replace(item, story=story) for item, story in zip(items, stories, strict=True)]
-            if not self._roster.running and None in waits:
+            if not self._pool.running and None in waits:
                 note = "Nothing is running. `specdojo exec cycle` starts them."
         return Section("Next", items, self._board.count_ready(), (State.TODO,), note)
 

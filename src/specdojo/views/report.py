@@ -8,10 +8,10 @@ from heapq import nlargest
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from specdojo.core import phrases
 from specdojo.core.events import Event
-from specdojo.core.text import printable
 from specdojo.store.projection import Projection
+from specdojo.text import phrases
+from specdojo.text.printable import printable
 from specdojo.views import story
 from specdojo.views.charts import Chart, charts_of
 from specdojo.views.overview import overview

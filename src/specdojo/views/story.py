@@ -6,8 +6,8 @@ import click
 
 from specdojo.core import events as e
 from specdojo.core.kinds import Kind, ResumeSource
-from specdojo.core.phrases import listing, when
-from specdojo.core.text import one_line, printable
+from specdojo.text.phrases import listing, when
+from specdojo.text.printable import one_line, printable
 
 _SOURCES = {
     ResumeSource.COOLDOWN_POLICY: ", by the configured cooldown",

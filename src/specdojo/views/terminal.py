@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from click import style, unstyle
 from rich.cells import cell_len, chop_cells, set_cell_size
 
-from specdojo.core.text import one_line, printable
+from specdojo.text.printable import one_line, printable
 from specdojo.views.items import Item, Overview, Section
 
 _COLOURS = {"blocked": "red", "doing": "cyan", "deferred": "yellow", "held": "yellow", "done": "green"}

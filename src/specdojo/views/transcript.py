@@ -9,10 +9,10 @@ from msgspec import Struct
 
 from specdojo import providers
 from specdojo.core.events import TaskEvent
+from specdojo.execution.runs import RecordedRun, runs_of
 from specdojo.providers.output import events_in
-from specdojo.runner.job import Job
-from specdojo.runner.recorded import RecordedRun, runs_of
 from specdojo.store.projection import Projection
+from specdojo.system.process import DetachedProcess
 from specdojo.views.tail import Follower, LineBuffer
 from specdojo.workspace import Workspace, has_runner, require
 
@@ -86,7 +86,9 @@ class Transcript(Struct, frozen=True, kw_only=True):
         task = require(board, run.start.task)
         if task.run != run.start.run:
             return False
-        return has_runner(self.workspace.layout, task) or any(job.live for job in Job.all_in(run.folder))
+        return has_runner(self.workspace.layout, task) or any(
+            job.live for job in DetachedProcess.all_in(run.folder)
+        )
 
 
 def in_lines(news: Iterable[Block | TaskEvent], *, raw: bool) -> Iterator[Passage | TaskEvent]:

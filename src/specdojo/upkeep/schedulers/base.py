@@ -10,7 +10,7 @@ from shlex import join
 from msgspec import Struct
 
 from specdojo.errors import RefusedError
-from specdojo.layout import write_whole
+from specdojo.system.layout import write_whole
 
 # In the shell, so that the log is bounded and written even if specdojo's Python has gone. A deleted
 # repository is passed over in silence, since cron would mail the error every minute.

@@ -1,0 +1,48 @@
+"""What is left for a command to wait for."""
+
+from collections.abc import Iterable
+from datetime import datetime
+
+from msgspec import Struct
+
+from specdojo.core.decide.dispatch import RunRequest, has_free_slot, is_ready
+from specdojo.core.pool import AgentPool
+from specdojo.core.state import Task, TaskQueries
+from specdojo.core.values import Stage, State
+
+
+class Outlook(Struct, frozen=True):
+    """`pending` is whether anything will become possible without a person, and `next_at` when, if that is known."""
+
+    pending: bool
+    next_at: datetime | None = None
+    next_up: str = ""
+
+
+def outlook(board: TaskQueries, pool: AgentPool, request: RunRequest) -> Outlook:
+    if not (request.resume and has_free_slot(pool, request)):
+        return Outlook(pending=bool(pool.running))
+    deferred: Iterable[Task]
+    if task := board.find(request.task) if request.task else None:
+        deferred, agent_lists = [task], [task.spec.agents] if is_ready(board, task) else []
+    else:
+        deferred, agent_lists = board.in_state(State.DEFERRED), board.agent_lists() if request.start else []
+
+    moments = [(at, f"{t.id} is due") for t in deferred if not t.spec.human and (at := resumable_at(t, pool))]
+    moments += [
+        (at, "an agent is free") for wanted in agent_lists if (at := pool.available_at(wanted, new_work=True))
+    ]
+    running = any(request.task in (None, other.id) for other in pool.running)
+    future = [moment for moment in moments if moment[0] > pool.now]
+    return Outlook(running or bool(moments), *min(future, default=(None, "")))
+
+
+def resumable_at(task: Task, pool: AgentPool) -> datetime | None:
+    """When a deferred task is due and has any agent that it needs; None if that takes a person."""
+    if task.stop is None or task.stop.due_at is None:
+        return None
+    due = pool.now if task.stop.is_due(pool.now) else task.stop.due_at
+    if task.spec.human or task.stage is Stage.INTEGRATION:
+        return due
+    free = pool.available_at(task.spec.agents, new_work=False)
+    return free and max(due, free)

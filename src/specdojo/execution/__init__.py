@@ -1,0 +1,1 @@
+"""One task's runs, from its claim until its agent has finished."""

@@ -1,0 +1,85 @@
+"""Launches a configured agent, and reads how its run ended."""
+
+import signal
+from datetime import datetime
+from pathlib import Path
+
+from msgspec import convert
+
+from specdojo import providers
+from specdojo.core.config import Agent, Config
+from specdojo.core.kinds import Kind
+from specdojo.core.outcome import Outcome
+from specdojo.core.state import Task
+from specdojo.execution.program import find_program, program_name
+from specdojo.git.command import environment
+from specdojo.providers.reading import classify_files, conversation_of
+from specdojo.system import clock
+from specdojo.system.layout import Layout
+from specdojo.system.process import DetachedProcess
+from specdojo.text.phrases import span
+
+_ASKED_TO_END = {128 + number for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM)}
+
+
+def describe_agent(config: Config, name: str, provider: str | None) -> Agent:
+    """The agent of a recorded run, even if it has since been removed from the configuration."""
+    return config.agents.get(name) or convert({"provider": provider or "custom", "enabled": False}, Agent)
+
+
+def task_environment(task: Task) -> dict[str, str]:
+    return environment() | {"SPECDOJO_TASK": task.id, "SPECDOJO_ATTEMPT": str(task.attempts)}
+
+
+def _own_environment(agent: Agent) -> dict[str, str]:
+    return {**providers.get(agent.provider).environment, **agent.env}
+
+
+def launch(
+    job: DetachedProcess, agent: Agent, task: Task, root: Path, cwd: Path, prompt: str, resume: str | None
+) -> None:
+    flags = providers.get(agent.provider).arguments(
+        agent.args, conversation=resume or task.run or "", resume=resume is not None
+    )
+    argv = [find_program(agent, root) or program_name(agent), *agent.command[1:], *flags]
+    prompt_file = job.stdout.with_name("prompt.md")
+    prompt_file.parent.mkdir(parents=True, exist_ok=True)
+    prompt_file.write_text(prompt, encoding="utf-8", errors="replace")
+    job.start(argv, cwd, task_environment(task) | _own_environment(agent), stdin=prompt_file)
+
+
+def conversation_so_far(layout: Layout, task: Task) -> str | None:
+    """The conversation in which the agent of the task's present run can be resumed."""
+    if not (task.claim and task.claim.agent and task.run):
+        return None
+    earlier, job = (
+        task.conversation(task.claim.agent),
+        DetachedProcess(layout.runs(task.id) / task.run, "agent"),
+    )
+    if not job.started:
+        return earlier
+    return conversation_of(task.provider or "custom", job.stdout, earlier or task.run) or earlier
+
+
+def read_outcome(agent: Agent, stdout: Path, stderr: Path, exit_code: int, ended_at: datetime) -> Outcome:
+    return classify_files(
+        agent.provider,
+        exit_code=exit_code,
+        stdout=stdout,
+        stderr=stderr,
+        observed_at=ended_at,
+        tz=clock.zone(agent.env.get("TZ")),
+        environment=environment() | _own_environment(agent),
+        limit_patterns=agent.limit_patterns,
+    )
+
+
+def outcome_of(job: DetachedProcess, agent: Agent, config: Config, ended_at: datetime) -> Outcome | None:
+    """How an agent's job ended; None if it was cut short before it had anything to tell."""
+    if job.timed_out:
+        message = f"the run took longer than its timeout, {span(config.timeout)}"
+        return Outcome(kind=Kind.TIMEOUT, message=message, rule="specdojo ended it at its deadline")
+    if (ended := job.exit) is None:
+        return None
+    outcome = read_outcome(agent, job.stdout, job.stderr, ended.code, ended_at)
+    return None if outcome.kind is Kind.FAILURE and ended.code in _ASKED_TO_END else outcome

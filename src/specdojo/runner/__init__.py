@@ -1,1 +1,0 @@
-"""Starts runs, looks after them, and records how they end."""

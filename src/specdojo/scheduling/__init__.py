@@ -1,0 +1,1 @@
+"""What runs when: ticks, the runner's loop, and routines."""

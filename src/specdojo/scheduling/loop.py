@@ -1,0 +1,199 @@
+"""The loop of `exec run`, `exec resume` and `exec cycle`: adopt, fill the slots, wait, and again."""
+
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from queue import Empty, SimpleQueue
+
+from specdojo.core.decide.dispatch import RunRequest
+from specdojo.core.decide.outlook import Outlook, outlook
+from specdojo.core.events import Event
+from specdojo.core.values import State
+from specdojo.errors import RefusedError
+from specdojo.execution.run import RunnerContext
+from specdojo.execution.worker import Step, TaskWorker
+from specdojo.scheduling.dispatcher import RECHECK_SECONDS, Dispatcher
+from specdojo.scheduling.notify import NOTABLE, Notifier
+from specdojo.scheduling.report import Listener, Report
+from specdojo.store.projection import Projection
+from specdojo.system import clock, locks
+from specdojo.workspace import Workspace
+
+_POLL_SECONDS = 0.5
+_STOP_SECONDS = 20
+
+
+class Runner:
+    """Each task has a thread of its own, which reports to this one through the inbox."""
+
+    def __init__(self, workspace: Workspace, request: RunRequest, listener: Listener) -> None:
+        self._workspace = workspace
+        self._request = request
+        self._listener = listener
+        self._inbox: SimpleQueue[Event | TaskWorker | BaseException | signal.Signals] = SimpleQueue()
+        self._active: dict[str, TaskWorker] = {}
+        self._report = Report()
+        self._error: BaseException | None = None
+        self._signal: signal.Signals | None = None
+        self._notifier = Notifier(workspace.layout.root, workspace.layout.notify_log)
+
+        if not workspace.is_configured:
+            raise RefusedError(f"There is no {workspace.layout.config}. Run `specdojo init` first.")
+        git, base = workspace.git().with_identity(), workspace.existing_base()
+        self._context = RunnerContext(workspace=workspace, git=git, base=base, announce=self._inbox.put)
+        self._dispatcher = Dispatcher(self._context, request)
+
+    def run(self) -> Report:
+        with self._catching_signals():
+            try:
+                while self._round():
+                    pass
+            except Exception as error:
+                self._error = error
+            self._wind_down()
+        if self._signal:
+            signal.raise_signal(self._signal)
+        if self._error:
+            raise self._error
+        self._report.problems += self._dispatcher.problems()
+        self._notify_if_finished()
+        self._notifier.linger()
+        return self._report
+
+    def _round(self) -> bool:
+        """Returns whether there is reason for another."""
+        if self._context.config.base not in (None, self._context.base):
+            self._context.base = self._workspace.existing_base()
+        self._dispatcher.refresh()
+        orphans = self._adopt()
+        self._fill()
+        if not self._inbox.empty():
+            self._receive()
+        else:
+            ahead = self._workspace.store.read(
+                lambda board: outlook(board, self._context.pool(board), self._request)
+            )
+            if not (self._active or (self._request.wait and ahead.pending)):
+                return False
+            self._sleep(ahead, 1 if orphans else RECHECK_SECONDS)
+        return not (self._signal or self._error)
+
+    def _adopt(self) -> bool:
+        """Takes over the runs whose runner has died. Returns whether others have runs."""
+        store, layout = self._workspace.store, self._workspace.layout
+        others = [task.id for task in store.read(Projection.running) if task.id not in self._active]
+        for task_id in others:
+            if (lock := locks.try_lock(layout.task_lock(task_id))) is None:
+                continue
+            step = None
+            try:
+                task = self._workspace.task(task_id)
+                if task.run:
+                    worker = TaskWorker(self._context, task, lock)
+                    if step := worker.take(worker.adopt):
+                        self._start(worker, step)
+            finally:
+                if step is None:
+                    locks.release(lock)
+        return bool(others)
+
+    def _fill(self) -> None:
+        while not self._context.stopping.is_set() and (claimed := self._dispatcher.claim()):
+            event, task, lock = claimed
+            self._inbox.put(event)
+            worker = TaskWorker(self._context, task, lock)
+            self._start(worker, worker.begin)
+        self._dispatcher.end_round()
+
+    def _start(self, worker: TaskWorker, step: Step) -> None:
+        def work() -> None:
+            try:
+                worker.follow(step)
+            except Exception as error:
+                self._inbox.put(error)
+            finally:
+                locks.release(worker.lock)
+                self._inbox.put(worker)
+
+        self._active[worker.run.task.id] = worker
+        threading.Thread(target=work, daemon=True).start()
+
+    def _sleep(self, ahead: Outlook, most_seconds: float) -> None:
+        """Until there is news, or the wall clock says so: a timer would stand still while a laptop sleeps."""
+        store, began = self._workspace.store, clock.now()
+        position, until = store.position(), began + timedelta(seconds=most_seconds)
+        until = min(until, ahead.next_at or until)
+        if self._request.wait:
+            self._workspace.layout.waiting.touch()
+        while began <= (now := clock.now()) < until and store.position() == position:
+            if not self._active:
+                self._listener(ahead)
+            if self._receive(min(_POLL_SECONDS, (until - now).total_seconds())):
+                return
+
+    def _receive(self, timeout: float = 0) -> bool:
+        """Handles everything in the inbox. Returns whether there was anything."""
+        try:
+            message = self._inbox.get(timeout=timeout)
+        except Empty:
+            return False
+        while True:
+            match message:
+                case Event():
+                    self._report.events.append(message)
+                    if isinstance(message, NOTABLE):
+                        self._notifier.send(self._context.config.notify, message)
+                    self._listener(message)
+                case TaskWorker():
+                    if self._active.get(task_id := message.run.task.id) is message:
+                        del self._active[task_id]
+                case BaseException():
+                    self._error = self._error or message
+                case _:
+                    self._signal = message
+                    for worker in self._active.values():
+                        worker.run.interrupt()
+            if self._inbox.empty():
+                return True
+            message = self._inbox.get()
+
+    def _wind_down(self) -> None:
+        """Lets the runs end. One that doesn't soon after a signal is left for the next tick to adopt."""
+        while self._active and (self._receive(_STOP_SECONDS) or not self._signal):
+            pass
+        self._receive()
+        if self._request.wait:
+            self._workspace.layout.waiting.unlink(missing_ok=True)
+
+    @contextmanager
+    def _catching_signals(self) -> Iterator[None]:
+        def on_signal(number: int, _: object) -> None:
+            self._context.stopping.set()
+            self._inbox.put(signal.Signals(number))
+
+        in_main = threading.current_thread() is threading.main_thread()
+        caught = (signal.SIGINT, signal.SIGTERM) if in_main else ()
+        before = {number: signal.signal(number, on_signal) for number in caught}
+        try:
+            yield
+        finally:
+            for number, handler in before.items():
+                signal.signal(number, handler)
+
+    def _notify_if_finished(self) -> None:
+        """The queue is finished when all that is left needs a person."""
+
+        def totals(board: Projection) -> dict[str, object] | None:
+            if outlook(board, self._context.pool(board), RunRequest(resume=True, start=True)).pending:
+                return None
+            return {
+                "type": "queue_finished",
+                "at": clock.now(),
+                **{state: board.count(state) for state in State},
+            }
+
+        notify = self._context.config.notify
+        if notify and self._report.endings and (message := self._workspace.store.read(totals)):
+            self._notifier.send(notify, message)

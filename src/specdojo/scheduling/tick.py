@@ -1,0 +1,36 @@
+"""The way into the runner. A tick with nothing to do loads no more than this."""
+
+from specdojo.core.decide import dispatch
+from specdojo.core.decide.dispatch import RunRequest
+from specdojo.scheduling.report import Listener, Report
+from specdojo.store.projection import Projection
+from specdojo.workspace import Workspace
+
+
+def carry_out(
+    workspace: Workspace, request: RunRequest, listener: Listener | None = None, *, dry_run: bool = False
+) -> Report:
+    def has_work(board: Projection) -> bool:
+        pool = workspace.pool(board)
+        return bool(pool.running) or any(dispatch.picks(board, pool, request))
+
+    def lacks_agents(board: Projection) -> bool:
+        pool = workspace.pool(board)
+        waiting = (request.start and board.agent_lists()) or any(
+            not task.spec.human for task in board.due(pool.now)
+        )
+        return bool(waiting) and not pool.eligible()
+
+    if dry_run:
+        from specdojo.scheduling.dry_run import simulate
+
+        return simulate(workspace, request)
+    if not workspace.store.read(has_work):
+        if workspace.store.read(lacks_agents):
+            return Report(problems=[f"No agent is enabled. Add one to {workspace.layout.config}."])
+        if not request.wait:
+            return Report()
+
+    from specdojo.scheduling.loop import Runner
+
+    return Runner(workspace, request, listener or (lambda _: None)).run()

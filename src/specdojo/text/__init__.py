@@ -1,0 +1,1 @@
+"""Text for people: made safe to print, and put into words."""

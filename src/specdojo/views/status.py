@@ -1,0 +1,192 @@
+"""Tasks and agents as people and programs are shown them."""
+
+from datetime import datetime
+from shlex import quote
+
+from msgspec import Struct
+
+from specdojo.core.kinds import Kind, ResumeSource
+from specdojo.core.outcome import Window
+from specdojo.core.pool import AgentPool, account_scope
+from specdojo.core.state import Stop, Task, TaskQueries
+from specdojo.core.values import Limit, Stage, State
+from specdojo.text.phrases import listing, local, when
+
+_NO_STOP = Stop(reason="")
+
+
+class TaskStatus(Struct, frozen=True, kw_only=True, gc=False):
+    """Where a task stands. A field that doesn't apply is None.
+
+    Attributes:
+        ready: it is `todo`, and its dependencies are done.
+        actor: who holds it, is waited for, or finished it.
+        kind: the limit that stopped it.
+        resume_at: when that limit ends, exactly as stated.
+        due_at: when it may be resumed.
+        auto_resume: it will be resumed without a person.
+        attempts: how many times an agent or a person has started on it.
+        reason: why it stopped, or what it waits for.
+        waiting_for: what keeps it from starting, other than its own due time.
+        since: when it came into its state.
+        run: the id of the run in progress.
+        commit: where its work landed.
+    """
+
+    id: str
+    state: State
+    ready: bool
+    actor: str | None
+    provider: str | None
+    kind: Kind | None
+    resume_at: datetime | None
+    resume_source: ResumeSource | None
+    due_at: datetime | None
+    auto_resume: bool | None
+    attempts: int
+    worktree: str | None
+    reason: str | None
+    waiting_for: str | None
+    title: str
+    human: bool
+    after: tuple[str, ...]
+    since: datetime
+    run: str | None
+    commit: str | None
+
+    def why_not_started(self, now: datetime) -> str:
+        if self.waiting_for:
+            return f"Task {self.id} waits for {self.waiting_for}."
+        unblock = f"`specdojo exec unblock {quote(self.id)}`"
+        match self.state:
+            case State.DEFERRED if self.due_at and self.due_at > now:
+                return (
+                    f"Task {self.id} is deferred until {when(self.due_at, now)}. {unblock} makes it due now."
+                )
+            case State.BLOCKED:
+                return f"Task {self.id} is blocked: {self.reason}\n{unblock} makes it due."
+            case State.DOING:
+                return f"Task {self.id} is claimed by {self.actor}."
+            case State.DONE | State.CANCELLED:
+                return f"Task {self.id} is {self.state}. `specdojo exec reopen {quote(self.id)}` queues it again."
+            case _:
+                return f"Task {self.id} can't start now: {self.reason or 'no slot is free'}."
+
+
+class AgentStatus(Struct, frozen=True, kw_only=True):
+    """An agent, and whether it can be launched.
+
+    Attributes:
+        running: how many runs it has.
+        hold: the limit that holds it.
+        reason: why it takes no new task.
+        usage: the windows that its account last reported, at `usage_at`.
+    """
+
+    name: str
+    provider: str
+    account: str
+    enabled: bool
+    running: int
+    hold: Limit | None
+    reason: str | None
+    usage: tuple[Window, ...]
+    usage_at: datetime | None
+
+
+class Backlog(Struct, frozen=True, kw_only=True):
+    """What is left, in brief.
+
+    Attributes:
+        running: the tasks that have a run.
+        next_deferred: the deferred task that is due first.
+        ready: how many agent tasks could start.
+        ready_wait_for: what keeps all of those from starting, if anything does.
+    """
+
+    running: list[str]
+    next_deferred: TaskStatus | None
+    ready: int
+    ready_wait_for: str | None
+
+
+class Describer:
+    """Describes any number of tasks at one moment."""
+
+    def __init__(self, board: TaskQueries, pool: AgentPool) -> None:
+        self._board = board
+        self._pool = pool
+        self._waits: dict[tuple[tuple[str, ...], bool], str | None] = {}
+
+    def task(self, task: Task) -> TaskStatus:
+        stop = task.stop or _NO_STOP
+        todo = task.state is State.TODO
+        unmet = self._board.unmet(task.id) if todo and task.spec.after else []
+        waiting_for = listing(unmet, 5) if unmet else self._waiting_for(task)
+        return TaskStatus(
+            id=task.id,
+            state=task.state,
+            ready=todo and not unmet,
+            actor=task.actor,
+            provider=task.provider,
+            kind=stop.kind,
+            resume_at=stop.resume_at,
+            resume_source=stop.resume_source,
+            due_at=stop.due_at,
+            auto_resume=(task.state is State.DEFERRED and not task.spec.human) if task.stop else None,
+            attempts=task.attempts,
+            worktree=task.worktree,
+            reason=stop.reason or (waiting_for and f"waits for {waiting_for}"),
+            waiting_for=waiting_for,
+            title=task.spec.headline,
+            human=task.spec.human,
+            after=task.spec.after,
+            since=task.since,
+            run=task.run,
+            commit=task.commit,
+        )
+
+    def _waiting_for(self, task: Task) -> str | None:
+        due = task.stop is not None and task.stop.is_due(self._pool.now)
+        if not (task.state is State.TODO or due):
+            return None
+        if task.spec.human:
+            return "a person"
+        if task.stop and task.stage is Stage.INTEGRATION:
+            return f"the base to be clear: {task.stop.reason}" if task.waits_to_land else None
+        return self.awaited_agents(task.spec.agents, new_work=not due)
+
+    def awaited_agents(self, wanted: tuple[str, ...], *, new_work: bool) -> str | None:
+        """What a task with these `agents` waits for, if none of them is available."""
+        key = wanted, new_work
+        if key not in self._waits:
+            names = self._pool.eligible(wanted)
+            reasons = [_unavailable(self._pool, name, new_work=new_work) for name in names]
+            held = ", or ".join(f"{name} ({reason})" for name, reason in zip(names, reasons, strict=True))
+            self._waits[key] = (held or "an agent to be enabled") if all(reasons) else None
+        return self._waits[key]
+
+    def agent(self, name: str) -> AgentStatus:
+        pool = self._pool
+        agent = pool.config.agents[name]
+        report = pool.project.usage.get(account_scope(pool.config, name))
+        return AgentStatus(
+            name=name,
+            provider=agent.provider,
+            account=agent.account_name,
+            enabled=agent.enabled,
+            running=pool.load[name],
+            hold=pool.hold(name),
+            reason=_unavailable(pool, name, new_work=True) if agent.enabled else "disabled",
+            usage=report.windows if report else (),
+            usage_at=report.at if report else None,
+        )
+
+
+def _unavailable(pool: AgentPool, name: str, *, new_work: bool) -> str | None:
+    if hold := pool.hold(name):
+        return f"{hold.kind} until {local(hold.ends_at, pool.now) if hold.ends_at else 'cleared'}"
+    if new_work and (window := pool.reserved(name)) and window.resets_at:
+        used = f"{window.used_percent:.0f}% of its {window.name} window used"
+        return f"{used}, over stop_at_percent until {local(window.resets_at, pool.now)}"
+    return None
