@@ -12,6 +12,8 @@ from specdojo import Project
 
 WRITE = 'echo "$SPECDOJO_TASK by $AGENT" >> "$SPECDOJO_TASK.txt"'
 
+LANDED = "finished", "verified", "completed"
+
 # What each agent does before its own script. $TOP is the folder above the repository.
 _PRELUDE = """\
 cat > "$TOP/prompts/$SPECDOJO_TASK.$SPECDOJO_ATTEMPT"
@@ -37,7 +39,8 @@ class Repo:
     def __init__(self, top: Path, name="repo"):
         self.top = top
         self.path = top / name
-        self.config = {"base": "main", "agents": {}}
+        # Most tests are not about the review, and look for their work on the base.
+        self.config = {"base": "main", "land": "merge", "agents": {}}
         self.processes = []
         self.path.mkdir()
         (top / "prompts").mkdir()

@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from specdojo.core.kinds import Kind, ResumeSource
-from specdojo.core.values import State, TaskSpec
+from specdojo.core.values import Cause, State, TaskSpec
 from specdojo.errors import GitError, InputError, LogError, RefusedError, SpecdojoError
 from specdojo.system import clock as clock  # before any test can freeze time
 
@@ -15,10 +15,12 @@ if TYPE_CHECKING:
     from specdojo.project import Project
     from specdojo.providers.reading import classify
     from specdojo.scheduling.report import Report
+    from specdojo.views.results import Result
     from specdojo.views.status import AgentStatus, TaskStatus
 
 __all__ = [
     "AgentStatus",
+    "Cause",
     "Event",
     "GitError",
     "InputError",
@@ -29,6 +31,7 @@ __all__ = [
     "Project",
     "RefusedError",
     "Report",
+    "Result",
     "ResumeSource",
     "SpecdojoError",
     "State",
@@ -45,6 +48,7 @@ _HOMES = {
     "Outlook": "core.decide.outlook",
     "Project": "project",
     "Report": "scheduling.report",
+    "Result": "views.results",
     "TaskStatus": "views.status",
     "classify": "providers.reading",
 }

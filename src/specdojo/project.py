@@ -15,20 +15,20 @@ from specdojo.core.kinds import Kind
 from specdojo.core.state import Strategy, Task
 from specdojo.core.values import State, TaskSpec
 from specdojo.errors import InputError, RefusedError
+from specdojo.operations.by_hand import Verb, act, complete, take_away
 from specdojo.scheduling.report import Listener, Report
 from specdojo.scheduling.tick import carry_out
 from specdojo.store.projection import Projection
 from specdojo.store.store import Rebuilt
-from specdojo.system import clock, locks
+from specdojo.system import clock
 from specdojo.system.layout import find_layout
-from specdojo.views.status import AgentStatus, Backlog, Describer, TaskStatus
+from specdojo.views.status import BY_URGENCY, AgentStatus, Backlog, Describer, TaskStatus
 from specdojo.workspace import Workspace, require
 
 if TYPE_CHECKING:
     from specdojo.scheduling.routines.firing import RoutineStatus
     from specdojo.store.replay import Progress
-
-_STATUS_ORDER = State.BLOCKED, State.DOING, State.DEFERRED, State.TODO, State.DONE, State.CANCELLED
+    from specdojo.views.results import Result
 
 
 class Project:
@@ -98,7 +98,9 @@ class Project:
             human=human,
         )
         config, who = self.workspace.config, _who(by)
-        return self._store.append(lambda board: tasks.add(board, config, task, spec, who, clock.now()))[0]
+        events = self._store.append(lambda board: tasks.add(board, config, task, spec, who, clock.now()))
+        self._check_prompts(events)
+        return events[0]
 
     def load(self, file: str | os.PathLike[str], *, by: str | None = None) -> list[e.Added | e.Revised]:
         """Adds a file's new tasks and revises those that are `todo`, all or nothing."""
@@ -112,13 +114,20 @@ class Project:
             raise InputError(f"{file}: {error}") from None
         if kept := self._store.read(lambda board: tasks.not_revised(board, specs, events)):
             self.workspace.warn(kept)
+        self._check_prompts(events)
         return events
+
+    def _check_prompts(self, events: Iterable[e.Added | e.Revised]) -> None:
+        from specdojo.operations.prompts import warnings_for
+
+        for warning in warnings_for(self.workspace, (x.spec.prompt for x in events if not x.spec.human)):
+            self.workspace.warn(warning)
 
     # Looking
 
     def status(self, *states: State | str, strategy: Strategy = "critical-first") -> list[TaskStatus]:
         """The tasks in these states, or all. Ready ones come in the order in which they would be started."""
-        wanted = [_member(State, state) for state in states] or _STATUS_ORDER
+        wanted = [_member(State, state) for state in states] or BY_URGENCY
 
         def in_state(board: Projection, state: State) -> Iterable[Task]:
             if state is State.TODO:
@@ -145,6 +154,7 @@ class Project:
             return Backlog(
                 running=[task.id for task in pool.running],
                 next_deferred=describer.task(first) if first else None,
+                to_review=board.count(State.REVIEW),
                 ready=board.count_ready(),
                 ready_wait_for=waits[0] if waits and all(waits) else None,
             )
@@ -229,6 +239,7 @@ class Project:
             wait=wait,
             strategy=strategy,
             parallel=parallel,
+            restack=True,
             via="exec cycle",
         )
         return carry_out(self.workspace, plan, listener, dry_run=dry_run)
@@ -246,11 +257,54 @@ class Project:
 
         return fire(self.workspace, name, listener, dry_run=dry_run)
 
+    # Reviewing
+
+    def review(self) -> list[Result]:
+        """The tasks in review, in the order of the review stack. That is first put on the base as it is now."""
+        from specdojo.operations import review
+
+        return review.results(self.workspace)
+
+    def diff(self, task: str) -> str:
+        """A finished task's change, as a patch."""
+        from specdojo.operations import review
+
+        return review.diff(self.workspace, task)
+
+    def accept(self, *tasks: str, by: str | None = None) -> list[e.Completed]:
+        """Puts these tasks' commits on the base branch, and in your checkout of it: all of them, or none."""
+        from specdojo.operations import review
+
+        return review.accept(self.workspace, tasks, _who(by))
+
+    def accept_all(self, *, by: str | None = None) -> list[e.Completed]:
+        """Accepts every task that is in review."""
+        from specdojo.operations import review
+
+        return review.accept(self.workspace, None, _who(by))
+
+    def reject(self, *tasks: str, by: str | None = None, msg: str = "") -> list[e.Rejected]:
+        """Cancels finished tasks, and keeps each one's change under a ref."""
+        from specdojo.operations import review
+
+        return review.reject(self.workspace, tasks, _who(by), msg)
+
+    def include(
+        self, task: str, *paths: str, by: str | None = None, listener: Listener | None = None
+    ) -> Report:
+        """Lets files of the task's worktree into its change, which is then committed and verified again."""
+        from specdojo.operations import review
+
+        event = review.include(self.workspace, task, paths, _who(by))
+        return carry_out(
+            self.workspace, RunRequest(resume=True, task=event.task, via="review include"), listener
+        )
+
     # By hand
 
     def claim(self, task: str, *, by: str | None = None, msg: str = "") -> e.Event:
         """Takes a ready task, or a deferred one that is due. No agent is launched, and `by` keeps it."""
-        return self._act(task, lambda board, found, now: [by_hand.claim(board, found, _who(by), msg, now)])
+        return act(self.workspace, task, lambda board, found, now: [by_hand.claim(found, _who(by), msg, now)])
 
     def claim_due(self, *, by: str | None = None) -> TaskStatus | None:
         """Takes the deferred task that has been due longest, if any. No two callers get the same deferral."""
@@ -286,7 +340,7 @@ class Project:
                 self.workspace.pool(board), found, _who(by), msg, limit, at, agent, conversation
             )
 
-        return self._take_away(task, decide)
+        return take_away(self.workspace, task, decide)
 
     def unblock(
         self,
@@ -298,82 +352,47 @@ class Project:
     ) -> e.Event:
         """Makes a blocked or deferred task due: now, at a time, or at its limit's stated reset."""
         moment = at if at is None or at == "reset" else _instant(at)
-        return self._act(
-            task, lambda board, found, now: by_hand.unblock(board, found, _who(by), msg, moment, now)
+        return act(
+            self.workspace,
+            task,
+            lambda board, found, now: by_hand.unblock(board, found, _who(by), msg, moment, now),
         )
 
     def complete(self, task: str, *, by: str | None = None, msg: str = "", force: bool = False) -> e.Event:
         """Marks a task as done. Unless forced, any work in its worktree must be on the base branch."""
-        before = self.workspace.task(task)
-        if before.worktree and before.state is not State.TODO and not (force or before.run):
-            worktree = self.workspace.worktree(before)
-            if worktree.has_unmerged_work():
-                other = (
-                    "release the task to an agent" if before.claim else "unblock the task to have it merged"
-                )
-                raise RefusedError(
-                    f"Task {before.id} has work in {worktree.path} that is not on {worktree.base}. "
-                    f"Merge it, or {other}. --force completes the task without it."
-                )
-
-        def decide(_: Projection, found: Task, now: datetime) -> list[e.Event]:
-            by_hand.check_holder(found, None if force else by)
-            return [by_hand.complete(found, _who(by), msg, now)]
-
-        return self._act(task, decide)
+        return complete(self.workspace, task, by, _who(by), msg, force=force)
 
     def release(self, task: str, *, by: str | None = None, msg: str = "") -> e.Event:
         """Puts a task back into the queue. Any agent at work on it is stopped, and its work kept."""
-        return self._take_away(task, _remark(e.Released, by, msg))
+        return take_away(self.workspace, task, _remark(e.Released, by, msg))
 
     def cancel(self, task: str, *, by: str | None = None, msg: str = "") -> e.Event:
         """Drops a task. Any agent at work on it is stopped, and its work kept."""
-        return self._take_away(task, _remark(e.Cancelled, by, msg))
+        return take_away(self.workspace, task, _remark(e.Cancelled, by, msg))
 
     def reopen(self, task: str, *, by: str | None = None, msg: str = "") -> e.Event:
         """Puts a done or cancelled task back into the queue."""
-        return self._act(task, _remark(e.Reopened, by, msg))
+        return act(self.workspace, task, _remark(e.Reopened, by, msg))
 
     def note(self, task: str, msg: str, *, by: str | None = None) -> e.Event:
         """Adds a remark to a task's history, and changes nothing."""
-        return self._act(task, _remark(e.Noted, by, msg))
+        return act(self.workspace, task, _remark(e.Noted, by, msg))
 
     def clear(self, agent: str, *, by: str | None = None) -> list[e.Event]:
         """Lifts the holds on an agent and its account."""
         return self._store.append(lambda board: by_hand.clear(self.workspace.pool(board), agent, _who(by)))
 
-    def _act(self, task: str, decide: Verb) -> e.Event:
-        events = self._store.append(lambda board: decide(board, require(board, task), clock.now()))
-        return next(event for event in events if isinstance(event, e.TaskEvent))
-
-    def _take_away(self, task: str, decide: Verb) -> e.Event:
-        """Acts, and then stops whatever was running: a runner that sees its job end finds the reason."""
-        layout = self.workspace.layout
-        taken: list[Path] = []
-
-        def noting_the_run(board: Projection, found: Task, now: datetime) -> Sequence[e.Event]:
-            taken[:] = [layout.runs(found.id) / found.run] if found.run else []
-            return decide(board, found, now)
-
-        with locks.holding(layout.git_lock):  # so that the work has either landed, or never will
-            event = self._act(task, noting_the_run)
-        if taken:
-            from specdojo.system.process import stop_all
-
-            if problem := stop_all(taken[0]):
-                self.workspace.warn(problem)
-        return event
-
     # Upkeep
+
+    def adopt_config(self) -> None:
+        """Puts the configuration file in force, although it came with another branch than the base."""
+        self.workspace.config_file.adopt()
 
     def rebuild(
         self, *, check: bool = False, repair: bool = False, progress: Progress | None = None
     ) -> Rebuilt:
         """Rebuilds the projection from the log. `check` only compares; `repair` first mends a damaged log."""
         return self._store.check(progress) if check else self._store.rebuild(repair=repair, progress=progress)
-
-
-type Verb = Callable[[Projection, Task, datetime], Sequence[e.Event]]
 
 
 def _remark(event: type[e.Remark], by: str | None, msg: str) -> Verb:

@@ -4,10 +4,10 @@ from collections.abc import Callable
 from shlex import quote
 from typing import TYPE_CHECKING
 
-from specdojo.config.reading import read_config
+from specdojo.config.in_force import ConfigFile
 from specdojo.core.config import Config
 from specdojo.core.events import Based, Event
-from specdojo.core.names import BRANCH_FOLDER, did_you_mean
+from specdojo.core.names import did_you_mean
 from specdojo.core.pool import AgentPool
 from specdojo.core.state import Task
 from specdojo.errors import GitError, InputError, LogError
@@ -18,7 +18,6 @@ from specdojo.system.layout import Layout
 
 if TYPE_CHECKING:
     from specdojo.git.command import Git
-    from specdojo.git.worktree import Worktree
 
 
 class Workspace:
@@ -31,26 +30,28 @@ class Workspace:
         self.layout = layout
         self.warn = warn
         self.store = Store(layout.state, warn)
-        self._config: tuple[object, Config] = None, Config()
+        self.config_file = ConfigFile(layout, self.git, self._logged_base)
 
     @property
     def config(self) -> Config:
-        """The configuration as it is on disk now, or as it last was: a stash must not turn `verify` off."""
-        try:
-            status = self.layout.config.stat()
-        except FileNotFoundError:
-            return self._config[1]
-        version = status.st_ino, status.st_size, status.st_ctime_ns
-        if version != self._config[0]:
-            self._config = version, read_config(self.layout.config)
-        return self._config[1]
+        return self.config_file.in_force().config or Config()
+
+    @property
+    def config_note(self) -> str | None:
+        """Says so if the file in the checkout is not the configuration in force."""
+        if (why := self.config_file.in_force().instead_of) is None:
+            return None
+        way_out = (
+            " Read it, and `specdojo config adopt` puts it in force." if self.layout.config.exists() else ""
+        )
+        return f"The last configuration stays in force, and not {self.layout.config}: {why}.{way_out}"
 
     def pool(self, board: Projection) -> AgentPool:
         return AgentPool(self.config, board, clock.now())
 
     @property
     def is_configured(self) -> bool:
-        return self._config[0] is not None or self.layout.config.exists()
+        return self.layout.config.exists() or self.config_file.in_force().config is not None
 
     def task(self, task_id: str) -> Task:
         return self.store.read(lambda board: require(board, task_id))
@@ -69,9 +70,12 @@ class Workspace:
 
         return Git(self.layout.root)
 
+    def _logged_base(self) -> str | None:
+        return self.store.read(lambda board: board.project.base)
+
     def base(self) -> str:
         """The branch that work lands on. Unless configured, it is the one checked out when first asked."""
-        base = self.config.base or self.store.read(lambda board: board.project.base)
+        base = self.config.base or self._logged_base()
         if base is None:
             if (branch := self.git().current_branch()) is None:
                 raise GitError(
@@ -90,23 +94,12 @@ class Workspace:
 
     def base_problem(self, base: str) -> str | None:
         git = self.git()
-        if git.tip(BRANCH_FOLDER):
-            return (
-                f"While there is a branch {BRANCH_FOLDER}, git can't make the tasks' branches, {BRANCH_FOLDER}/TASK. "
-                f"Rename it: `git branch --move {BRANCH_FOLDER} NAME`."
-            )
         if git.tip(base):
             return None
         if git.current_branch() == base:
             return f"The branch {base} has no commit yet for tasks to start from. Make one."
         remedy = f"Run `git branch {quote(base)}`, or correct `base` in {self.layout.config}."
         return f"There is no base branch {base}. {remedy}"
-
-    def worktree(self, task: Task, git: Git | None = None, base: str | None = None) -> Worktree:
-        from specdojo.git.worktree import Worktree
-
-        path = self.layout.worktree(task.id, task.worktree)
-        return Worktree(self.layout, git or self.git(), task.id, path, base or self.base())
 
 
 def has_runner(layout: Layout, task: Task) -> bool:

@@ -1,9 +1,10 @@
 from pathlib import Path
 
+from specdojo.core.events import FORMAT
 from specdojo.store.log import decoder
 
 EVENTS = Path(__file__).parents[2] / "events"
-GOLDEN = EVENTS / "golden-1.jsonl"
+GOLDEN = EVENTS / f"golden-{FORMAT}.jsonl"
 
 
 def golden_events():

@@ -38,14 +38,25 @@ def test_the_golden_log_has_every_event_and_meets_the_schema():
     assert not validator.is_valid({"type": "noted", "at": "2030-01-01T00:00:00Z", "task": "one", "by": "a"})
 
 
-def test_history_gives_the_events_as_they_stand_in_the_log(repo):
-    shutil.copy(GOLDEN, repo.log)
-    lines = [json.loads(line) for line in GOLDEN.read_bytes().splitlines()]
+@pytest.mark.parametrize("version", range(1, FORMAT + 1))
+def test_history_gives_the_events_as_they_stand_in_the_log(repo, version):
+    shutil.copy(EVENTS / f"golden-{version}.jsonl", repo.log)
+    lines = [json.loads(line) for line in repo.log.read_bytes().splitlines()]
     assert repo.json("exec", "history")["events"] == lines
     assert repo.json("exec", "history", "--last", "3")["events"] == lines[-3:]
     assert repo.json("exec", "history", "api")["events"] == [
         line for line in lines if line.get("task") == "api"
     ]
+
+
+def test_an_older_log_is_never_rewritten_and_says_where_the_new_format_begins(repo):
+    old = (EVENTS / "golden-1.jsonl").read_bytes()
+    repo.log.write_bytes(old)
+    for _ in range(2):
+        repo.project.note("api", "still here")
+    assert repo.log.read_bytes().startswith(old)
+    assert [event.type for event in repo.project.history(last=3)] == ["opened", "noted", "noted"]
+    assert repo.project.history(last=3)[0].format == FORMAT
 
 
 def test_every_event_can_be_told(repo):

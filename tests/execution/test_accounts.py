@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from freezegun import freeze_time
 
-from tests.repo import WRITE
+from tests.repo import LANDED, WRITE
 
 NOON = datetime(2030, 6, 1, 12, tzinfo=UTC)
 TEN = [f"t{number}" for number in range(10)]
@@ -50,7 +50,7 @@ def test_another_agent_takes_over_in_the_same_worktree_with_a_note(repo):
     repo.add("one")
     repo.project.run()
     assert repo.landed("one.txt") == "one by a\none by b"
-    assert repo.types("one") == ["added", "claimed", "switched", "completed"]
+    assert repo.types("one") == ["added", "claimed", "switched", *LANDED]
     for part in ("Do one", "a met a limit (rate_limit)", "- one.txt"):
         assert part in repo.prompt("one", 2)
 

@@ -69,23 +69,15 @@ def test_an_overlap_that_git_status_does_not_spell_out_is_waited_for_too(repo, m
     (repo.path / mine).parent.mkdir(exist_ok=True)
     (repo.path / mine).write_text("mine")
     repo.project.cycle()
-    assert not repo.project.cycle(dry_run=True).events
-    assert f"overlap this work: {work}" in repo.cli("exec", "resume", "--due")
-    assert repo.types("one") == ["added", "claimed", "postponed"]
+    assert not repo.project.resume_due().events
+    assert f"overlap this work: {work}" in repo.project.task("one").reason
+    assert (repo.states(), (repo.path / mine).read_text()) == ({"one": "review"}, "mine")
 
     if flag:
         repo.git("update-index", flag.replace("--", "--no-"), mine)
     repo.git("stash", "--all", "--", mine)
-    assert repo.project.resume_due(dry_run=True).started == repo.project.resume_due().started == ["one"]
+    repo.project.resume_due()
     assert repo.landed(work) == "agent"
-
-
-def test_a_branch_named_exec_is_named_and_costs_no_task(repo):
-    repo.git("branch", "exec")
-    repo.agent()
-    repo.add("one")
-    assert "git branch --move exec" in repo.cli("exec", "cycle", code=1)
-    assert repo.states() == {"one": "todo"}
 
 
 def test_a_command_in_a_folder_that_is_gone_says_so(repo):
@@ -136,39 +128,40 @@ def test_without_a_configured_base_the_first_runs_branch_stays_the_base(repo):
 
 
 @pytest.mark.parametrize("before", ["true", "git switch -qc mine", "git switch -q --detach"])
-def test_an_agents_own_commits_land(repo, before):
-    repo.agent(script=f"{before}; {WRITE}; git add .; git commit -qm 'My own'")
+def test_an_agents_own_commits_land_as_one(repo, before):
+    repo.agent(script=f"{before}; {WRITE}; git add .; git commit -qm 'My own'; {WRITE}")
     repo.add("one")
     repo.project.run()
-    assert repo.git("log", "-1", "--format=%s") == "My own"
+    assert repo.git("log", "--format=%s").splitlines() == ["Do one", "A person's commit"]
+    assert repo.landed("one.txt") == "one by a\none by a"
 
 
-def test_a_deleted_worktree_is_restored_from_its_branch(repo):
-    defer_with_work(repo, "touch kept; git add .; git commit -qm Kept")
-    shutil.rmtree(repo.worktree("one"))
-    repo.project.resume_due()
-    assert (repo.path / "kept").exists()
-    assert "was restored from exec/one" in repo.cli("exec", "history", "one")
-
-
-def test_a_task_whose_worktree_and_branch_are_gone_starts_again(repo):
-    defer_with_work(repo)
-    repo.git("worktree", "remove", "--force", repo.worktree("one"))
-    repo.git("branch", "-D", "exec/one")
-    repo.project.resume_due()
-    assert repo.landed("one.txt") == "one by a"
-
-
-def test_a_leftover_branch_is_kept_and_not_merged(repo):
-    repo.git("switch", "-qc", "exec/one")
+@pytest.mark.parametrize("branch", ["exec", "exec/one"])
+def test_a_persons_branch_is_left_alone_whatever_its_name(repo, branch):
+    repo.git("switch", "-qc", branch)
     repo.commit({"old": "someone's"})
     repo.git("switch", "-q", "main")
     repo.agent()
     repo.add("one")
     repo.project.run()
-    assert repo.states() == {"one": "done"}
-    assert not (repo.path / "old").exists()
-    assert repo.landed("old", "exec/one-leftover-1") == "someone's"
+    assert repo.git("ls-tree", "--name-only", "main").split() == ["README.md", "one.txt"]
+    assert repo.landed("old", branch) == "someone's"
+
+
+def test_a_deleted_worktree_is_restored_with_its_work(repo):
+    defer_with_work(repo, "touch kept")
+    shutil.rmtree(repo.worktree("one"))
+    repo.project.resume_due()
+    assert (repo.path / "kept").exists()
+    assert "was restored from its last saved work" in repo.cli("exec", "history", "one")
+
+
+def test_a_task_whose_worktree_and_ref_are_gone_starts_again(repo):
+    defer_with_work(repo)
+    shutil.rmtree(repo.worktree("one"))
+    repo.git("update-ref", "-d", "refs/specdojo/tasks/one")
+    repo.project.resume_due()
+    assert repo.landed("one.txt") == "one by a"
 
 
 def test_a_folder_in_the_way_is_left_alone(repo):
@@ -179,14 +172,6 @@ def test_a_folder_in_the_way_is_left_alone(repo):
     repo.project.run()
     assert "in the way" in repo.project.task("one").reason
     assert (folder / "precious").exists()
-
-
-def test_a_worktree_that_was_never_fully_checked_out_is_made_again(repo):
-    repo.git("worktree", "add", "-q", "--no-checkout", "--lock", "-b", "exec/one", "../repo.worktrees/one")
-    repo.agent()
-    repo.add("one")
-    repo.project.run()
-    assert repo.git("ls-tree", "--name-only", "main").split() == ["README.md", "one.txt"]
 
 
 def test_commits_are_made_without_a_git_identity(repo):
@@ -283,18 +268,18 @@ def test_a_file_that_a_person_has_deleted_is_not_brought_back(repo):
     repo.add("one")
     (repo.path / "README.md").unlink()
     repo.project.run()
-    assert (repo.states(), (repo.path / "README.md").exists()) == ({"one": "deferred"}, False)
+    assert (repo.states(), (repo.path / "README.md").exists()) == ({"one": "review"}, False)
 
 
 def test_a_configuration_that_is_stashed_in_mid_run_still_applies(repo):
-    repo.configure(verify="false", repair_rounds=0)
+    repo.configure(verify="! ls *.txt", repair_rounds=0)
     repo.agent(script=f'{WRITE}; git -C "$TOP/repo" stash -qu')
     repo.add("one", "two")
     repo.project.cycle()
     assert repo.states() == {"one": "blocked", "two": "blocked"}
 
 
-def test_a_base_that_is_changed_in_mid_run_applies_to_later_tasks(repo):
+def test_a_base_that_is_changed_in_mid_run_gets_all_that_is_yet_to_land(repo):
     repo.git("branch", "review")
     repo.agent(script=f"hang; {WRITE}")
     repo.add("one", "two")
@@ -303,4 +288,5 @@ def test_a_base_that_is_changed_in_mid_run_applies_to_later_tasks(repo):
     repo.configure(base="review")
     repo.let_go()
     runner.wait()
-    assert repo.git("ls-tree", "--name-only", "review").split() == ["README.md", "two.txt"]
+    assert repo.git("ls-tree", "--name-only", "review").split() == ["README.md", "one.txt", "two.txt"]
+    assert repo.git("ls-tree", "--name-only", "main") == "README.md"

@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime
 
-from tests.repo import WRITE, wait_until
+from tests.repo import LANDED, WRITE, wait_until
 
 
 def defer(repo, *tasks):
@@ -21,7 +21,7 @@ def test_sixteen_simultaneous_ticks_start_each_of_twenty_due_tasks_once(repo):
     assert [tick.wait() for tick in ticks] == [0] * 16
     assert sorted(task for _, task in repo.launches()) == tasks
     for task in tasks:
-        assert repo.types(task) == ["added", "claimed", "blocked", "resumed", "completed"]
+        assert repo.types(task) == ["added", "claimed", "blocked", "resumed", *LANDED]
         assert (repo.path / f"{task}.txt").read_text() == f"{task} by a\n"
 
 

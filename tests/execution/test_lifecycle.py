@@ -6,7 +6,7 @@ import pytest
 from freezegun import freeze_time
 
 from specdojo import RefusedError
-from tests.repo import WRITE
+from tests.repo import LANDED, WRITE
 
 NOON = datetime(2030, 6, 1, 12, tzinfo=UTC)
 SESSION = 'fail "You\'ve hit your session limit · resets 2030-06-01T14:00:00Z"'
@@ -79,7 +79,7 @@ def test_a_task_is_resumed_at_its_time_and_not_a_second_before(repo):
         time.move_to(RESET)
         assert repo.project.resume_due().started == ["one"]
         assert not repo.project.resume_due().events
-    assert repo.types("one") == ["added", "claimed", "blocked", "resumed", "completed"]
+    assert repo.types("one") == ["added", "claimed", "blocked", "resumed", *LANDED]
     assert repo.landed("one.txt") == "one by a\none by a"
 
 
@@ -191,13 +191,15 @@ def test_no_change_is_a_block_unless_the_task_allows_it(repo):
     assert "no change" in repo.project.task("strict").reason
 
 
-def test_setup_runs_once_and_what_it_and_verify_leave_is_not_committed(repo):
-    repo.configure(setup='echo ran >> "$HOME/setups"; touch tools', verify="test -e tools && touch report")
+def test_setup_runs_once_in_a_worktree_and_what_it_and_verify_leave_is_not_committed(repo):
+    repo.configure(
+        setup='basename "$PWD" >> "$HOME/setups"; touch tools', verify="test -e tools && touch report"
+    )
     repo.agent(script=f"test -e tools || fail 'no tools'; first && past_limit; {WRITE}")
     repo.add("one")
     repo.project.cycle()
     assert repo.git("ls-tree", "--name-only", "main").split() == ["README.md", "one.txt"]
-    assert (repo.top / "home" / "setups").read_text() == "ran\n"
+    assert (repo.top / "home" / "setups").read_text() == "one\n@verify\n"
     assert not (repo.top / "repo.worktrees" / "one").exists()
 
 
@@ -222,12 +224,12 @@ def test_a_dry_run_shows_what_the_real_one_does_and_changes_nothing(repo):
     repo.agent()
     repo.add("short")
     repo.add("long", estimate=3)
-    repo.add("next", after=["long"])
+    repo.add("next", after=["long", "short"])
     log = repo.log.read_bytes()
     assert repo.project.run(dry_run=True, strategy="fifo").started == ["short"]
     rehearsed = repo.project.run(dry_run=True, loop=True).started
     assert (repo.log.read_bytes(), repo.launches()) == (log, [])
-    assert rehearsed == repo.project.run(loop=True).started == ["long", "next", "short"]
+    assert rehearsed == repo.project.run(loop=True).started == ["long", "short", "next"]
 
 
 def test_a_due_task_goes_before_a_new_one(repo):

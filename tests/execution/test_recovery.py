@@ -9,7 +9,7 @@ import psutil
 import pytest
 from freezegun import freeze_time
 
-from tests.repo import WRITE, wait_until
+from tests.repo import LANDED, WRITE, wait_until
 
 
 def gone(pid):
@@ -54,7 +54,7 @@ def test_an_agent_outlives_its_runner_and_the_next_tick_adopts_its_work(repo, ti
     finish(repo, agent)
     repo.cli("exec", *tick)
     assert repo.landed("one.txt") == "one by a"
-    assert repo.types("one") == ["added", "claimed", "completed"]
+    assert repo.types("one") == ["added", "claimed", *LANDED]
 
 
 def test_an_adopted_limit_is_timed_from_the_agents_exit_and_holds_before_any_launch(repo):
@@ -75,7 +75,7 @@ def test_when_runner_and_agent_both_die_the_task_resumes_in_its_worktree(repo, t
     kill_group(orphan(repo))
     getattr(repo.project, tick)()
     assert repo.landed("one.txt") == "one by a\none by a"
-    assert repo.types("one") == ["added", "claimed", "interrupted", "resumed", "completed"]
+    assert repo.types("one") == ["added", "claimed", "interrupted", "resumed", *LANDED]
 
 
 def test_an_agent_is_live_even_without_runner_and_wrapper(repo):
@@ -115,19 +115,17 @@ def test_an_agent_that_alone_is_killed_is_taken_to_be_out_of_memory(repo):
     assert repo.project.task("one").kind == "oom"
 
 
-@pytest.mark.parametrize("hook", ["pre-commit", "post-commit", "post-merge"])
-def test_a_crash_during_integration_is_finished_without_a_second_merge(repo, hook):
-    script = repo.path / ".git" / "hooks" / hook
-    script.write_text(f"#!/bin/sh\n{HANG}\n")
+def test_a_hook_that_lost_its_runner_is_stopped_and_the_work_is_committed_once(repo):
+    script = repo.path / ".git" / "hooks" / "pre-commit"
+    script.write_text(f'#!/bin/sh\ntouch litter; if mkdir "$HOME/once"; then {HANG}; fi\n')
     script.chmod(0o755)
     repo.agent()
     repo.add("one")
     pid = orphan(repo)
-    assert not repo.project.cycle().events, "git still runs, so the task is not abandoned"
-    finish(repo, pid)
     repo.project.cycle()
-    assert repo.types("one") == ["added", "claimed", "completed"]
-    assert repo.git("log", "--format=%s").splitlines() == ["one: Do one", "A person's commit"]
+    assert gone(pid)
+    assert repo.types("one") == ["added", "claimed", *LANDED]
+    assert repo.git("log", "--format=%s", "--name-only", "main~..").split("\n") == ["Do one", "", "one.txt"]
 
 
 @pytest.mark.parametrize("step", ["setup", "verify"])
@@ -230,7 +228,7 @@ def test_work_that_is_cancelled_during_verify_never_lands(repo):
     repo.project.cancel("one")
     runner.wait()
     assert not (repo.path / "one.txt").exists()
-    assert repo.landed("one.txt", "exec/one") == "one by a"
+    assert repo.landed("one.txt", "refs/specdojo/tasks/one") == "one by a"
 
 
 def test_an_interrupted_task_is_due_even_if_the_clock_is_set_back(repo):
@@ -240,7 +238,7 @@ def test_an_interrupted_task_is_due_even_if_the_clock_is_set_back(repo):
     assert repo.states() == {"one": "deferred"}
     with freeze_time("2001-01-01"):
         repo.project.resume_due()
-    assert repo.types("one") == ["added", "claimed", "interrupted", "resumed", "completed"]
+    assert repo.types("one") == ["added", "claimed", "interrupted", "resumed", *LANDED]
 
 
 def test_a_run_is_adopted_even_if_its_agent_has_left_the_configuration(repo):
@@ -254,35 +252,12 @@ def test_a_run_is_adopted_even_if_its_agent_has_left_the_configuration(repo):
 
 def test_an_unforeseen_error_blocks_one_task_and_no_other(repo):
     repo.agent()
-    repo.add("odd", verify="no shell takes \0")
+    (repo.state / "worktrees").mkdir()
+    (repo.state / "worktrees" / "odd").touch()
+    repo.add("odd")
     repo.add("plain")
     repo.project.cycle()
     assert repo.states() == {"odd": "blocked", "plain": "done"}
-
-
-def test_a_hooks_daemon_does_not_keep_a_dead_runners_task(repo):
-    hook = repo.path / ".git" / "hooks" / "post-checkout"
-    hook.write_text('#!/bin/sh\nsleep 60 &\necho $! > "$HOME/daemon"\n')
-    hook.chmod(0o755)
-    repo.agent(script=f"hang; {WRITE}")
-    repo.add("one")
-    finish(repo, orphan(repo))
-    repo.project.cycle()
-    os.kill(int((repo.top / "home" / "daemon").read_text()), signal.SIGKILL)
-    assert repo.states() == {"one": "done"}
-
-
-def test_a_persons_fix_after_a_crash_in_verify_is_work_and_no_byproduct(repo):
-    repo.configure(verify=f"touch litter; test -e fix || {{ {HANG}; }}")
-    repo.agent()
-    repo.add("one")
-    orphan(repo)
-    repo.project.block("one")
-    fix, stopped = repo.worktree("one") / "fix", next(repo.state.rglob("verify.stopped"))
-    wait_until(lambda: fix.write_text("x") and fix.stat().st_ctime_ns > stopped.stat().st_mtime_ns)
-    repo.project.unblock("one")
-    repo.project.resume_due()
-    assert repo.git("ls-tree", "--name-only", "main").split() == ["README.md", "fix", "one.txt"]
 
 
 def test_a_tool_that_an_earlier_agent_detached_is_ended_before_the_next_agent_starts(repo):

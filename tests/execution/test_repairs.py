@@ -4,18 +4,18 @@ import json
 
 import pytest
 
-from tests.repo import WRITE
+from tests.repo import LANDED, WRITE
 
 MOVE_BASE = 'echo theirs > "$TOP/repo/README.md"; git -C "$TOP/repo" commit -qam "Move the base"'
 CONFLICT = f"first && {{ echo ours > README.md; {MOVE_BASE}; exit; }}"
 
 
 def test_a_failed_verify_goes_back_to_the_agent_with_its_output(repo):
-    repo.configure(verify="test -e fixed || { echo 'expected 4, got 5'; exit 1; }")
+    repo.configure(verify="test ! -e one.txt || test -e fixed || { echo 'expected 4, got 5'; exit 1; }")
     repo.agent(script=f"{WRITE}; first || touch fixed")
     repo.add("one")
     repo.project.run()
-    assert repo.types("one") == ["added", "claimed", "retried", "completed"]
+    assert repo.types("one") == ["added", "claimed", "finished", "returned", "resumed", *LANDED]
     assert "expected 4, got 5" in repo.prompt("one", 2)
 
 
@@ -30,15 +30,15 @@ def test_a_verify_that_keeps_failing_blocks_after_the_repair_rounds(repo, rounds
     assert not (repo.path / "one.txt").exists()
 
 
-def test_verify_sees_the_work_merged_with_the_base(repo):
+def test_verify_sees_the_work_replayed_onto_the_base(repo):
     repo.configure(verify="grep -q theirs README.md && test -e one.txt")
     repo.agent(script=f"{WRITE}; {MOVE_BASE}")
     repo.add("one")
     repo.project.run()
-    assert repo.types("one") == ["added", "claimed", "completed"]
+    assert repo.types("one") == ["added", "claimed", *LANDED]
 
 
-def test_a_base_that_moves_during_verify_is_merged_and_verified_again(repo):
+def test_a_base_that_moves_during_verify_is_verified_again_before_anything_lands(repo):
     move = MOVE_BASE.replace("$TOP", "$HOME/..")
     repo.configure(verify=f'cat README.md >> "$HOME/verified"; grep -q theirs README.md || {{ {move}; }}')
     repo.agent()
@@ -56,7 +56,7 @@ def test_a_conflict_goes_back_to_the_agent(repo):
     assert "conflict in README.md" in repo.prompt("one", 2)
 
 
-@pytest.mark.parametrize("repair", ["true", "echo more >> README.md", "git commit -qam 'With markers'"])
+@pytest.mark.parametrize("repair", ["true", "echo more >> README.md", "git commit -qam 'With markers'; true"])
 def test_conflict_markers_never_land(repo, repair):
     repo.agent(script=f"{CONFLICT}; {repair}")
     repo.add("one")
@@ -66,14 +66,20 @@ def test_conflict_markers_never_land(repo, repair):
     assert repo.landed("README.md") == "theirs"
 
 
-def test_an_untouched_conflict_without_markers_is_not_taken_for_resolved(repo):
-    repo.agent(script=f"first && {{ rm README.md; {MOVE_BASE}; }}; true")
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [("echo ours > README.md", "git rm -q README.md"), ("rm README.md", "echo theirs > README.md")],
+)
+def test_a_conflict_with_a_deletion_starts_its_repair_from_the_bases_side(repo, ours, theirs):
+    meanwhile = f'(cd "$TOP/repo"; {theirs}; git commit -qam Moved)'
+    repo.agent(script=f"first && {{ {ours}; {meanwhile}; exit; }}; cat README.md > seen; {WRITE}")
     repo.add("one")
     repo.project.run()
-    assert "conflict in README.md" in repo.project.task("one").reason
+    assert "- README.md" in repo.prompt("one", 2)
+    assert repo.landed("seen") == ("theirs" if "theirs" in theirs else "")
 
 
-def test_after_a_persons_fix_unblock_integrates_without_an_agent(repo):
+def test_after_a_persons_fix_unblock_goes_on_without_an_agent(repo):
     repo.configure(repair_rounds=0)
     repo.agent(script=CONFLICT)
     repo.add("one")
@@ -107,18 +113,18 @@ def test_only_a_person_merges_a_change_to_specdojos_own_folder(repo):
     repo.project.resume_due()
     assert ".specdojo/extra.toml" in repo.project.task("one").reason
     assert not (repo.path / ".specdojo" / "extra.toml").exists()
-    repo.git("merge", "exec/one")
+    repo.git("cherry-pick", "refs/specdojo/tasks/one")
     repo.project.unblock("one")
     repo.project.resume_due()
     assert repo.states() == {"one": "done"}
 
 
 def test_work_that_a_person_threw_away_does_not_count_as_done(repo):
-    repo.configure(verify="false", repair_rounds=0)
+    repo.configure(verify="test ! -e one.txt", repair_rounds=0)
     repo.agent()
     repo.add("one")
     repo.project.run()
-    repo.git("reset", "--hard", "main", cwd=repo.worktree("one"))
+    repo.git("clean", "-f", cwd=repo.worktree("one"))
     repo.project.unblock("one")
     repo.project.resume_due()
     assert repo.states() == {"one": "blocked"}
@@ -139,21 +145,6 @@ def submodule(repo):
     repo.git("-c", "protocol.file.allow=always", "submodule", "-q", "add", repo.top / "lib", "lib")
     repo.git("commit", "-qm", "Add a submodule")
     repo.configure(setup="git -c protocol.file.allow=always submodule -q update --init")
-
-
-@pytest.mark.usefixtures("submodule")
-def test_a_commit_that_exists_only_in_a_worktrees_submodule_is_never_destroyed(repo):
-    identity = "-c user.name=x -c user.email=x@example.invalid"
-    repo.agent(script=f"git -C lib {identity} commit -q --allow-empty -m Mine; git commit -qam Pointer")
-    repo.add("one")
-    repo.project.run()
-    worktree = repo.worktree("one")
-    assert "only a person may merge" in repo.project.task("one").reason
-    repo.git("merge", "exec/one")
-    repo.project.unblock("one")
-    repo.project.resume_due()
-    assert repo.states() == {"one": "done"}
-    assert repo.git("log", "-1", "--format=%s", cwd=worktree / "lib") == "Mine"
 
 
 @pytest.mark.usefixtures("submodule")
@@ -178,32 +169,9 @@ def test_a_worktree_with_an_untouched_submodule_is_removed(repo):
     assert (repo.states(), (repo.top / "repo.worktrees" / "one").exists()) == ({"one": "done"}, False)
 
 
-def test_what_changes_during_verify_is_not_landed_but_kept(repo):
-    repo.configure(verify="echo during > README.md; mkdir out; touch out/report")
-    repo.agent()
-    repo.add("one")
-    repo.project.run()
-    assert repo.landed("README.md") == "start"
-    assert (repo.state / "runs" / "one" / "byproducts" / "1" / "README.md").read_text() == "during\n"
-    assert "What verify wrote to README.md, out/report was undone" in repo.cli("exec", "history", "one")
-    assert not (repo.top / "repo.worktrees" / "one").exists()
-
-
-def test_a_resolution_by_hand_survives_the_recovery_of_a_merge_that_lost_its_runner(repo):
-    repo.configure(repair_rounds=0)
-    repo.agent(script=CONFLICT)
-    repo.add("one")
-    repo.project.run()
-    (repo.path / ".git" / "worktrees" / "one" / "specdojo-merging").touch()
-    (repo.worktree("one") / "README.md").write_text("by hand\n")
-    repo.project.unblock("one")
-    repo.project.resume_due()
-    assert repo.landed("README.md") == "by hand"
-
-
 @pytest.mark.parametrize("step", ["setup", "verify"])
 def test_the_agent_is_shown_what_the_person_said_on_unblocking(repo, step):
-    repo.configure(**{step: 'test -e "$HOME/mended"'})
+    repo.configure(**{step: 'test -e "$HOME/mended"' + " -o ! -e one.txt" * (step == "verify")})
     repo.agent(script=f'{WRITE}; grep -q "use the v2" "$TOP"/prompts/* && touch "$HOME/mended"; true')
     repo.add("one")
     repo.project.run()
@@ -215,15 +183,6 @@ def test_the_agent_is_shown_what_the_person_said_on_unblocking(repo, step):
 
 
 FORMATTER = "grep -q good {0} || {{ echo good > {0}; exit 1; }}"
-
-
-def test_a_failing_formatters_edit_is_undone_and_shown_to_the_agent(repo):
-    repo.configure(verify=FORMATTER.format("one.txt"))
-    repo.agent(script="first && echo bad > one.txt && exit; grep -q bad one.txt && echo good > one.txt")
-    repo.add("one")
-    repo.project.run()
-    assert "-bad\n+good\nWhat verify wrote to one.txt was undone" in repo.prompt("one", 2)
-    assert repo.landed("one.txt") == "good"
 
 
 @pytest.mark.parametrize(
@@ -238,7 +197,7 @@ def test_a_failing_formatters_edit_is_undone_and_shown_to_the_agent(repo):
     ],
 )
 def test_a_failed_verify_spoils_neither_the_work_nor_the_next_verify(repo, verify):
-    repo.configure(setup="mkdir from-setup", verify=verify, repair_rounds=2)
+    repo.configure(setup="mkdir from-setup", verify=f"test -e made || exit 0; {verify}", repair_rounds=2)
     repo.agent(
         script="case $SPECDOJO_ATTEMPT in 1) mkdir made; echo mine > made/file;; 3) touch fixed;; esac"
     )
@@ -263,13 +222,13 @@ def test_a_folder_that_setup_links_to_the_main_checkout_is_never_touched_there(r
 @pytest.mark.parametrize("file", ["README.md", "generated"])
 @pytest.mark.parametrize("staging", ["", "trap 'git add --all' EXIT; "])
 def test_verify_never_passes_thanks_to_what_an_earlier_verify_left(repo, file, staging):
-    repo.configure(verify=staging + FORMATTER.format(file))
+    repo.configure(verify=f"test -e one.txt || exit 0; {staging}{FORMATTER.format(file)}")
     repo.agent()
     repo.add("one")
     repo.project.run()
-    assert repo.types("one") == ["added", "claimed", "retried", "blocked"]
+    assert repo.types("one") == ["added", "claimed", "finished", "returned", "resumed", "finished", "blocked"]
     assert "verify failed" in repo.project.task("one").reason
-    assert repo.git("diff", "--name-only", "main", "exec/one") == "one.txt"
+    assert repo.git("diff", "--name-only", "main", "refs/specdojo/tasks/one") == "one.txt"
 
 
 @pytest.mark.parametrize(
@@ -277,13 +236,13 @@ def test_verify_never_passes_thanks_to_what_an_earlier_verify_left(repo, file, s
 )
 def test_what_setup_left_makes_way_for_the_base_and_the_rest_of_it_stays(repo, left, incoming):
     write = 'mkdir -p "$(dirname {0})"; echo {1} >> {0}'.format
-    repo.configure(setup=f"touch tools; {write(left, 'setup')}", verify="test -e tools")
+    repo.configure(setup=f"touch tools; {write(left, 'setup')}; true", verify="test -e tools")
     repo.agent(
         script=f'{WRITE}; cd "$TOP/repo"; {write(incoming, "theirs")}; git add {incoming}; git commit -qm Moved'
     )
     repo.add("one")
     repo.project.run()
-    assert repo.types("one") == ["added", "claimed", "completed"]
+    assert repo.types("one") == ["added", "claimed", *LANDED]
     assert repo.git("grep", "setup", "main", check=False) == ""
     assert repo.landed(incoming).endswith("theirs")
 

@@ -10,6 +10,8 @@ from specdojo.cli.groups import LazyGroup, MainGroup
     homes={
         "init": "setup:init",
         "demo": "demo:demo",
+        "review": "review:review",
+        "config": "setup:config",
         "doctor": "doctor:doctor",
         "gc": "gc:gc",
         "report": "report:report",
@@ -29,6 +31,7 @@ def main() -> None:
       specdojo task add fix-login --prompt "Fix the login redirect"
       specdojo routine install
       specdojo exec status
+      specdojo review
     """
 
 

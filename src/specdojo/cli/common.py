@@ -26,7 +26,7 @@ def open_project(*, configured: bool = True) -> Project:
     """The project around the working directory, until the command ends."""
     project = click.get_current_context().with_resource(Project(warn=warn))
     config = project.workspace.layout.config
-    if configured and not config.exists():
+    if configured and not project.workspace.is_configured:
         if config.with_name("specdojo.config.json").exists():
             raise RefusedError(
                 "This is a project of the TypeScript SpecDojo. Bring it over with `specdojo import`."

@@ -10,7 +10,7 @@ from specdojo.demo.tour import tour
 
 @click.command()
 def demo() -> None:
-    """Watch a limit, a fallback and a resume, in 15 seconds and with no account.
+    """Watch a night with a limit, and the review that follows, in 15 seconds and with no account.
 
     It drives the real commands in a scratch repository, which it leaves for you to explore.
 

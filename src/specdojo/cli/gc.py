@@ -31,9 +31,10 @@ def _age(_context: click.Context, _parameter: click.Parameter, text: str) -> tim
 @click.option("--dry-run", is_flag=True, help="Show what would be removed, and change nothing.")
 @json_option
 def gc(older_than: timedelta, dry_run: bool, as_json: bool) -> None:
-    """Remove old run output, and merged worktrees and branches.
+    """Remove old run output, and worktrees whose work has landed or was rejected.
 
-    Unmerged work, runs in progress, the last run of an unfinished task and the event log are kept.
+    Files that were left out of such a task's change go with its worktree. Other work, rejected changes, runs
+    in progress, the last run of an unfinished task and the event log are kept.
 
     \b
     Example:
@@ -56,7 +57,7 @@ def gc(older_than: timedelta, dry_run: bool, as_json: bool) -> None:
 def _row(verb: str, items: list[Leftover]) -> str:
     first = items[0]
     what = f"output of {count(len(items), 'run')}" if first.kind == "output" else f"{first.kind} {first.name}"
-    return f"{verb:12} {_amount(sum(item.size for item in items)):>8}  [{first.task}] {what}"
+    return f"{verb:12} {_amount(sum(item.size for item in items)):>8}  {f'[{first.task}] ' if first.task else ''}{what}"
 
 
 def _amount(size: int) -> str:

@@ -20,7 +20,9 @@ from specdojo.views.transcript import PARTS, Block, Part, Passage, Transcript, i
 
 @click.command()
 @task_argument
-@click.option("-f", "--follow", is_flag=True, help="Keep reading, across hand-overs, until the task rests.")
+@click.option(
+    "-f", "--follow", is_flag=True, help="Keep reading, through hand-overs and verify, until the task rests."
+)
 @click.option(
     "--run", "number", type=click.IntRange(min=1), metavar="N", help="Show this run; the first is 1."
 )
@@ -41,7 +43,7 @@ def logs(
     raw: bool,
     as_json: bool,
 ) -> None:
-    """Show what a task's latest run printed: its setup, its agent in plain words, and its verify.
+    """Show what a task's latest run printed: setup, its agent in plain words, commit hooks and verify.
 
     --json gives {"lines": [...]}; with --follow, each of those objects on a line of its own.
 

@@ -9,7 +9,7 @@ import click
 
 from specdojo.cli.common import open_project, print_json, say, warn
 from specdojo.core.decide.outlook import Outlook
-from specdojo.core.events import Event, Started, TaskEvent
+from specdojo.core.events import Event, Stalled, Started, TaskEvent
 from specdojo.project import Project
 from specdojo.scheduling.report import Listener, Report
 from specdojo.system import clock
@@ -28,7 +28,7 @@ class _Narrator:
         with suppress(OSError):  # a closed terminal or pipe is no reason to stop the agents
             if isinstance(news, Outlook):
                 self._wait(news)
-            elif isinstance(news, TaskEvent):
+            elif isinstance(news, TaskEvent) or (isinstance(news, Stalled) and not news.retry_at):
                 from specdojo.views.story import entry
 
                 self.erase_countdown()
@@ -74,7 +74,7 @@ def narrate(
             verb = "start" if start.type == "claimed" else "resume"
             say(
                 f"Would {verb} {start.task} "
-                + (f"with {start.agent}" if start.agent else "to merge its work")
+                + (f"with {start.agent}" if start.agent else "to commit its work")
             )
     elif report.endings:
         say(f"{report.summary.capitalize()}. {_what_is_left(project)}".strip())
@@ -93,6 +93,8 @@ def narrate(
 def _what_is_left(project: Project) -> str:
     left, now = project.backlog(), clock.now()
     sentences = []
+    if left.to_review:
+        sentences.append(f"`specdojo review` shows the {count(left.to_review, 'task')} in review.")
     if left.running:
         sentences.append(f"Running: {listing(left.running, 5)}.")
     if (task := left.next_deferred) and task.due_at:

@@ -39,7 +39,7 @@ def run(
     dry_run: bool,
     as_json: bool,
 ) -> None:
-    """Start ready tasks, each in a worktree of its own, and merge their work.
+    """Start ready tasks, each in a worktree of its own, and verify their work.
 
     \b
     Example:

@@ -31,3 +31,32 @@ def init(as_json: bool) -> None:
     if path.with_name("specdojo.config.json").exists():
         warn("There is a project of the TypeScript SpecDojo here. `specdojo import` brings it over.")
     say('Next: specdojo task add ID --prompt "What to do"')
+
+
+@click.group()
+def config() -> None:
+    """Choose which configuration is in force.
+
+    \b
+    Example:
+      specdojo config adopt
+    """
+
+
+@config.command()
+@json_option
+def adopt(as_json: bool) -> None:
+    """Put .specdojo/config.toml in force, although it came with another branch than the base.
+
+    Read it first: its commands will run as you.
+
+    \b
+    Example:
+      specdojo config adopt
+    """
+    project = open_project()
+    project.adopt_config()
+    if as_json:
+        print_json({"config": str(project.workspace.layout.config)})
+    else:
+        say(f"{project.workspace.layout.config} is in force.")

@@ -65,8 +65,13 @@ def _look(workspace: Workspace, states: list[State], *, screenful: bool = False)
     if states:
         return overview(workspace, 100 if screenful else None, states)
     found = overview(workspace, _MOST_RUNNING)
-    running, *ahead, finished = found.others
-    others = [running, *(section.first(_MOST) for section in ahead), finished.first(_MOST_FINISHED)]
+    review, running, *ahead, finished = found.others
+    others = [
+        review.first(_MOST),
+        running,
+        *(section.first(_MOST) for section in ahead),
+        finished.first(_MOST_FINISHED),
+    ]
     return replace(found, needs_you=found.needs_you.first(_MOST), others=others)
 
 

@@ -29,9 +29,11 @@ def task() -> None:
     "--after", multiple=True, metavar="ID", shell_complete=complete_task, help="Wait for this task."
 )
 @click.option("--agent", "agents", multiple=True, metavar="NAME", help="Let only these agents take it.")
-@click.option("--verify", metavar="COMMAND", help="Check the work with this instead of the project's verify.")
+@click.option(
+    "--verify", metavar="COMMAND", help="Check the work with this too, beside the project's verify."
+)
 @click.option("--estimate", default="1h", metavar="DURATION", help="How long it takes, for the order.")
-@click.option("--allow-empty", is_flag=True, help="Count a run that changes nothing as done.")
+@click.option("--allow-empty", is_flag=True, help="Count a run that changes nothing as finished.")
 @click.option("--human", is_flag=True, help="It is for a person; no agent takes it.")
 @json_option
 def add(
@@ -114,6 +116,7 @@ def show(task: str, as_json: bool) -> None:
     facts = {
         "state": f"{status.state}{', ready' if status.ready else ''}, since {when(status.since, now)}",
         "actor": status.actor,
+        "cause": status.cause,
         "limit": status.kind,
         "reason": status.reason,
         "resets": status.resume_at and f"{when(status.resume_at, now)}, from {status.resume_source}",

@@ -85,10 +85,10 @@ def unblock(project: Project, task: str, by: str | None, msg: str, at: str | Non
     return project.unblock(task, at=None if at is None else parse_time(at, "--at"), by=by, msg=msg)
 
 
-@click.option("--force", is_flag=True, help="Even if its work is not merged, or someone else holds it.")
+@click.option("--force", is_flag=True, help="Even if its work is not on the base, or someone else holds it.")
 @_verb
 def complete(project: Project, task: str, by: str | None, msg: str, force: bool) -> Event:
-    """Mark a claimed, deferred or blocked task as done.
+    """Mark a task that has been begun as done.
 
     \b
     Example:

@@ -4,13 +4,17 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from specdojo.config.toml import MIB, read_toml, shell_problem
+from specdojo.config.toml import MIB, parse_toml, read_text, shell_problem
 from specdojo.core.config import Agent, Config, Routine
 from specdojo.errors import InputError
 
 
 def read_config(path: Path) -> Config:
-    config = read_toml(path, Config, MIB)
+    return parse_config(read_text(path, MIB), path)
+
+
+def parse_config(text: str, path: Path) -> Config:
+    config = parse_toml(text, path, Config)
     for problem in _problems(config):
         raise InputError(f"{path}: {problem}")
     return config
@@ -26,6 +30,8 @@ def _problems(config: Config) -> Iterator[str]:
     for key in ("setup", "verify", "notify"):
         if problem := shell_problem(getattr(config, key)):
             yield f"{key} {problem}"
+    if any("\0" in pattern for pattern in config.setup_inputs):
+        yield "setup_inputs has a NUL character."
     for name, agent in config.agents.items():
         yield from (f"agents.{name}{problem}" for problem in _agent_problems(agent))
     for name, routine in config.routines.items():

@@ -9,8 +9,9 @@ from specdojo import providers
 _TEMPLATE = """\
 {base}parallel = 2                # runs at once, in the whole project
 timeout = "2h"              # for one run
-# setup = "npm ci"          # once, in each new worktree
-# verify = "pytest -q"      # must pass before work lands
+# setup = "npm ci"          # in each new worktree, and before verify
+# verify = "pytest -q"      # must pass before work reaches the review
+# land = "merge"            # accept verified work at once, with no review
 # notify = "ntfy publish me"  # gets each notable event as JSON on stdin
 
 # How long to wait after a limit that states no time. A kind that is not listed waits for a person.
@@ -43,5 +44,5 @@ def installed_agents() -> list[str]:
 
 def starter_config(base: str | None, agents: list[str]) -> str:
     tables = "\n".join(f'[agents.{name}]\nprovider = "{name}"\n' for name in agents)
-    base_line = f"{tomli_w.dumps({'base': base}).strip():27} # where finished work lands\n" if base else ""
+    base_line = f"{tomli_w.dumps({'base': base}).strip():27} # where accepted work lands\n" if base else ""
     return _TEMPLATE.format(base=base_line, agents=tables or _NO_AGENT)

@@ -37,7 +37,10 @@ def read_text(path: Path, most_bytes: int) -> str:
 
 
 def read_toml[T](path: Path, shape: type[T], most_bytes: int) -> T:
-    text = read_text(path, most_bytes)
+    return parse_toml(read_text(path, most_bytes), path, shape)
+
+
+def parse_toml[T](text: str, path: Path, shape: type[T]) -> T:
     try:
         data = tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:

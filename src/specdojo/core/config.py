@@ -51,7 +51,9 @@ class Config(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     parallel: Positive = 1
     timeout: Duration = Duration(hours=2)
     setup: str | None = None
+    setup_inputs: tuple[str, ...] = ()
     verify: str | None = None
+    land: Literal["review", "merge"] = "review"
     notify: str | None = None
     repair_rounds: Count = 1
     max_deferrals: Count = 20

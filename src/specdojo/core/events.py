@@ -2,14 +2,16 @@
 
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 
 from specdojo.core.kinds import Kind, ResumeSource
 from specdojo.core.outcome import Window
-from specdojo.core.values import Instant, Limit, Stage, TaskSpec
+from specdojo.core.values import Cause, Change, Fault, Instant, Limit, Stage, TaskSpec
 
-FORMAT = 1
+FORMAT = 2
 SPECDOJO = "specdojo"  # `by`, where no agent or person acted
+
+Step = Literal["verify", "accept"]
 
 
 class Event(Struct, frozen=True, kw_only=True, gc=False, tag_field="type", tag=str.lower):
@@ -24,7 +26,7 @@ class Event(Struct, frozen=True, kw_only=True, gc=False, tag_field="type", tag=s
 
 
 class Opened(Event, frozen=True, kw_only=True):
-    """The first line of every log."""
+    """The first line of every log, and the line at which an older log goes on in a newer format."""
 
     format: int = FORMAT
 
@@ -64,6 +66,47 @@ class Fired(Event, frozen=True, kw_only=True):
     result: str
 
 
+class Stalled(Event, frozen=True, kw_only=True):
+    """A step failed for a cause that is no task's, for the `failures`th time in a row, and waits.
+
+    It is tried again at `retry_at`, or on every tick if there is none. `settings` is a digest of the commands
+    that failed, and `base` the commit that they failed on. No change finished up to the `seq` `tried` cures it.
+    """
+
+    step: Step
+    fault: Fault
+    failures: int = 1
+    retry_at: Instant | None = None
+    settings: str = ""
+    base: str | None = None
+    tried: int = 0
+
+
+class Recovered(Event, frozen=True, kw_only=True):
+    """A step that was stalled waits no longer."""
+
+    step: Step
+
+
+class Accepting(Event, frozen=True, kw_only=True):
+    """`branch` is about to move from `old` to `new`, which has each task's commit. `accepted` or `aborted` follows."""
+
+    by: str
+    branch: str
+    checkout: str
+    old: str
+    new: str
+    commits: dict[str, str | None]
+
+
+class Accepted(Event, frozen=True, kw_only=True):
+    """The base has moved, as the last `accepting` said."""
+
+
+class Aborted(Event, frozen=True, kw_only=True):
+    """The last `accepting` was undone: the base and the checkout are as they were."""
+
+
 class TaskEvent(Event, frozen=True, kw_only=True):
     task: str
     by: str
@@ -82,7 +125,7 @@ class Revised(TaskEvent, frozen=True, kw_only=True):
 
 
 class Started(TaskEvent, frozen=True, kw_only=True):
-    """`by` now holds the task. A claim by hand has no `run`; a run that only integrates has no `agent`."""
+    """`by` now holds the task. A claim by hand has no `run`; a run that only commits has no `agent`."""
 
     run: str | None = None
     agent: str | None = None
@@ -119,6 +162,34 @@ class Retried(Continued, frozen=True, kw_only=True):
 
     cause: Literal["repair", "lost_conversation"]
     reason: str
+    fault: Cause | UnsetType = UNSET  # what is to be repaired; format 1 doesn't say
+
+
+class Finished(TaskEvent, frozen=True, kw_only=True):
+    """A run ended with the task's work done. Its change waits to be verified."""
+
+    run: str
+    conversation: str | None = None
+    change: Change
+
+
+class Verified(TaskEvent, frozen=True, kw_only=True):
+    """The change `commit` passed the commands in `checks`, and is in the review stack."""
+
+    commit: str
+    checks: tuple[str, ...] = ()
+
+
+class Displaced(TaskEvent, frozen=True, kw_only=True):
+    """The change builds on the tasks in `behind`, which have left the review stack, and waits for them."""
+
+    behind: tuple[str, ...]
+
+
+class Included(TaskEvent, frozen=True, kw_only=True):
+    """A person let in files that were left out of the change. It is due to be committed again."""
+
+    paths: tuple[str, ...]
 
 
 class Stopped(TaskEvent, frozen=True, kw_only=True):
@@ -146,6 +217,7 @@ class Halted(Stopped, frozen=True, kw_only=True):
     worktree: str | None = None
     ends_at: Instant | None = None
     own_limit: Limit | None = None
+    cause: Cause | UnsetType = UNSET  # format 1 has none
 
     @property
     def limit(self) -> Limit | None:
@@ -178,7 +250,13 @@ class Interrupted(Stopped, frozen=True, kw_only=True):
 
 
 class Postponed(Stopped, frozen=True, kw_only=True):
-    """Something that is no limit is in the way, such as a person's edits. The task goes on once it is not."""
+    """Something that is no limit is in the way, such as a busy agent. The task goes on once it is not."""
+
+
+class Returned(Stopped, frozen=True, kw_only=True):
+    """A finished change failed `verify` or no longer applies. The task is due at once, for an agent to repair."""
+
+    cause: Cause
 
 
 class Completed(TaskEvent, frozen=True, kw_only=True):
@@ -211,6 +289,12 @@ class Cancelled(Remark, frozen=True, kw_only=True):
     """The task was dropped, with its work kept."""
 
 
+class Rejected(Remark, frozen=True, kw_only=True):
+    """A person turned the finished work down. The task is cancelled, and its change is `kept` under a ref."""
+
+    kept: str
+
+
 class Reopened(Remark, frozen=True, kw_only=True):
     """A done or cancelled task went back into the queue."""
 
@@ -228,12 +312,22 @@ AnyEvent = (
     | Cleared
     | Measured
     | Fired
+    | Stalled
+    | Recovered
+    | Accepting
+    | Accepted
+    | Aborted
     | Added
     | Revised
     | Claimed
     | Resumed
     | Switched
     | Retried
+    | Finished
+    | Verified
+    | Displaced
+    | Included
+    | Returned
     | Blocked
     | Redeferred
     | Interrupted
@@ -242,6 +336,7 @@ AnyEvent = (
     | Unblocked
     | Released
     | Cancelled
+    | Rejected
     | Reopened
     | Noted
 )

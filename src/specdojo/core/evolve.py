@@ -8,17 +8,10 @@ from msgspec.structs import replace
 from specdojo.core import events as e
 from specdojo.core.kinds import ResumeSource
 from specdojo.core.state import Claim, ProjectState, Stop, Task
-from specdojo.core.values import Stage, State
+from specdojo.core.values import Cause, Fault, Stage, State
 from specdojo.errors import RefusedError
 
-type Rules = Callable[[State, e.TaskEvent], State | None]
-
-_WAY_ON = {
-    State.TODO: " `specdojo exec claim` takes it.",
-    State.BLOCKED: " `specdojo exec unblock` makes it due.",
-    **dict.fromkeys([State.DONE, State.CANCELLED], " `specdojo exec reopen` queues it again."),
-}
-_QUEUEING = e.Unblocked | e.Released | e.Reopened
+type Rules = Callable[[Task, e.TaskEvent], State | None]
 
 
 def evolve(task: Task | None, event: e.TaskEvent, step: Rules) -> Task:
@@ -29,11 +22,9 @@ def evolve(task: Task | None, event: e.TaskEvent, step: Rules) -> Task:
         return Task(id=event.task, spec=event.spec, added=event.seq, since=event.at)
     if task is None:
         raise RefusedError(f"There is no task {event.task}.")
-    state = step(task.state, event)
+    state = step(task, event)
     if state is None:
-        queued = task.state is State.TODO and isinstance(event, _QUEUEING)
-        way_on = " It is in the queue already." if queued else _WAY_ON.get(task.state, "")
-        raise RefusedError(f"Task {task.id} is {task.state}, so it can't be {event.type}.{way_on}")
+        raise RefusedError(f"Task {task.id} is {task.state}, so it can't be {event.type}.")
 
     match event:
         case e.Started():
@@ -47,11 +38,19 @@ def evolve(task: Task | None, event: e.TaskEvent, step: Rules) -> Task:
             _check_run(task, event.run)
             done = _at_rest(task, state, event.at, Stage.NEW)
             return replace(done, actor=event.by, provider=task.provider, commit=event.commit, worktree=None)
+        case e.Finished() | e.Verified() | e.Displaced() | e.Included():
+            return _landing(replace(task, state=state, since=event.at), event)
+        case e.Rejected():
+            return replace(_at_rest(task, state, event.at, Stage.NEW), worktree=None)
+        case e.Reopened():
+            return replace(_at_rest(task, state, event.at, task.stage), advice=event.msg)
         case e.Unblocked():
             return _unblocked(task, event, state)
         case e.Released(run=str()):
             _check_run(task, event.run)
-            return replace(_at_rest(task, state, event.at, task.stage), attempts=task.attempts - 1)
+            return replace(
+                _at_rest(task, state, event.at, task.stage), attempts=task.attempts - 1, advice=task.advice
+            )
         case e.Revised():
             return replace(task, spec=event.spec)
         case _:
@@ -93,15 +92,12 @@ def _started(task: Task, event: e.Started) -> Task:
         task = replace(task, conversations=_remember(task, event.conversation), stage=Stage.AGENT)
         match event:
             case e.Switched(limit=limit):
-                why = f"{limit.actor} met a limit ({limit.kind}): {limit.message}"
-                claim = replace(claim, why=why, limits=(*claim.limits, limit))
+                claim = replace(claim, limits=(*claim.limits, limit))
             case e.Retried(cause="repair"):
-                claim = replace(claim, why=event.reason)
-                task = replace(task, repairs=task.repairs + 1, to_repair=event.reason)
-    elif task.stop:
-        claim = Claim(run=event.run, agent=event.agent, resumed=True, why=task.stop.reason)
+                fault = Fault(event.fault or Cause.VERIFY, event.reason)
+                task = replace(task, repairs=task.repairs + 1, to_repair=fault)
     else:
-        claim = Claim(run=event.run, agent=event.agent)
+        claim = Claim(run=event.run, agent=event.agent, stop=task.stop)
     worktree = event.worktree or task.worktree
     return replace(
         task,
@@ -125,6 +121,7 @@ def _stopped(task: Task, event: e.Stopped, state: State) -> Task:
     if isinstance(event, e.Halted):
         stop = Stop(
             reason=event.reason,
+            cause=event.cause or (Cause.LIMIT if event.kind else Cause.FAILURE),
             kind=event.kind,
             limit=event.limit or (task.stop.limit if task.stop else None),
             resume_at=event.resume_at,
@@ -144,8 +141,11 @@ def _stopped(task: Task, event: e.Stopped, state: State) -> Task:
         stop = Stop(reason=event.reason, due_at=event.at, at_once=True)
         task = replace(task, interruptions=task.interruptions + (not event.requested))
     else:
-        stop = Stop(reason=event.reason, due_at=event.at, at_once=True, postponed=True)
-        task = replace(task, deferrals=task.deferrals + 1)
+        cause = event.cause if isinstance(event, e.Returned) else None
+        stop = Stop(reason=event.reason, cause=cause, due_at=event.at, at_once=True)
+        task = replace(task, deferrals=task.deferrals + 1, repairs=task.repairs + (cause is Cause.VERIFY))
+    if stop.cause and stop.cause.repairable:
+        task = replace(task, to_repair=Fault(stop.cause, stop.reason))
     return replace(
         task,
         state=state,
@@ -153,22 +153,63 @@ def _stopped(task: Task, event: e.Stopped, state: State) -> Task:
         claim=None,
         stop=stop,
         stage=event.stage,
+        behind=(),
         conversations=_remember(task, event.conversation) if event.conversation else task.conversations,
     )
 
 
+def _landing(task: Task, event: e.Finished | e.Verified | e.Displaced | e.Included) -> Task:
+    match event:
+        case e.Finished():
+            _check_run(task, event.run)
+            return replace(
+                task,
+                claim=None,
+                stage=Stage.INTEGRATION,
+                conversations=_remember(task, event.conversation)
+                if event.conversation
+                else task.conversations,
+                to_repair=None,
+                advice="",
+                change=event.change,
+                finished=event.seq,
+                last_run=event.run,
+                checks=(),
+                interruptions=0,
+            )
+        case e.Verified():
+            place = task.place or event.seq
+            return replace(task, checks=event.checks, place=place, behind=(), repairs=0)
+        case e.Displaced():
+            return replace(task, checks=(), place=None, behind=event.behind)
+        case e.Included():
+            stop = Stop(due_at=event.at, at_once=True)
+            included = *task.included, *event.paths
+            return replace(task, stop=stop, stage=Stage.INTEGRATION, included=included, behind=())
+
+
 def _unblocked(task: Task, event: e.Unblocked, state: State) -> Task:
-    stop = replace(
-        task.stop or Stop(reason=""),
-        reason=f"unblocked by {event.by}" + (f": {event.msg}" if event.msg else ""),
-        resume_at=event.resume_at or event.at,
-        resume_source=ResumeSource.MANUAL,
-        due_at=event.due_at or event.at,
-        at_once=event.due_at is None,
-        postponed=False,
+    stop = task.stop or Stop()
+    return replace(
+        task,
+        state=state,
+        since=event.at,
+        stop=replace(
+            stop,
+            unblocked_by=event.by,
+            resume_at=event.resume_at or event.at,
+            resume_source=ResumeSource.MANUAL,
+            due_at=event.due_at or event.at,
+            at_once=event.due_at is None,
+        ),
+        # A message needs an agent to read it.
+        stage=Stage.AGENT if event.msg and task.stage is Stage.INTEGRATION else task.stage,
+        advice=event.msg or task.advice,
+        goes_on_alone=task.goes_on_alone or stop.cause is Cause.DEPENDENCY,
+        deferrals=0,
+        interruptions=0,
+        repairs=0,
     )
-    afresh = replace(task, deferrals=0, interruptions=0, repairs=0)
-    return replace(afresh, state=state, since=event.at, stop=stop, advice=event.msg)
 
 
 def evolve_project(project: ProjectState, event: e.Event) -> ProjectState:
@@ -183,6 +224,18 @@ def evolve_project(project: ProjectState, event: e.Event) -> ProjectState:
             return replace(project, usage=project.usage | {event.scope: event})
         case e.Fired():
             return replace(project, firings=project.firings | {event.routine: event})
+        case e.Opened():
+            return replace(project, format=event.format)
+        case e.Stalled():
+            return replace(project, stalls=project.stalls | {event.step: event})
+        case e.Recovered():
+            return replace(
+                project, stalls={s: stall for s, stall in project.stalls.items() if s != event.step}
+            )
+        case e.Accepting():
+            return replace(project, accepting=event)
+        case e.Accepted() | e.Aborted():
+            return replace(project, accepting=None)
         case e.Based():
             return replace(project, base=event.branch)
         case _:

@@ -7,7 +7,6 @@ from collections.abc import Iterable
 
 from specdojo.errors import InputError
 
-BRANCH_FOLDER = "exec"
 MAX_ID_LENGTH = 200
 _MAX_SLUG_BYTES = 180  # file names end at 255, and git appends to them
 
@@ -46,7 +45,13 @@ def slug_of(task_id: str) -> str:
 
 
 def branch_of(task_id: str) -> str:
-    return f"{BRANCH_FOLDER}/{slug_of(task_id)}"
+    """The task's branch, inside its worktree."""
+    return f"exec/{slug_of(task_id)}"
+
+
+def ref_of(task_id: str) -> str:
+    """Keeps the task's work, in the person's repository."""
+    return f"refs/specdojo/tasks/{slug_of(task_id)}"
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:

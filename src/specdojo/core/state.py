@@ -6,9 +6,9 @@ from typing import Literal, Protocol
 
 from msgspec import Struct
 
-from specdojo.core.events import Fired, Measured
+from specdojo.core.events import Accepting, Fired, Measured, Stalled, Step
 from specdojo.core.kinds import Kind, ResumeSource
-from specdojo.core.values import Instant, Limit, Stage, State, TaskSpec
+from specdojo.core.values import Cause, Change, Fault, Instant, Limit, Stage, State, TaskSpec
 
 Strategy = Literal["critical-first", "fifo"]
 
@@ -18,22 +18,22 @@ class Claim(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
 
     run: str | None = None
     agent: str | None = None
-    resumed: bool = False
-    why: str = ""  # what ended the run before this one
+    stop: Stop | None = None  # the one that it was resumed from
     limits: tuple[Limit, ...] = ()  # those that earlier agents of this claim have met
 
 
 class Stop(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     """Why a task is `deferred` or `blocked`, and until when."""
 
-    reason: str
+    reason: str = ""
+    cause: Cause | None = None
+    unblocked_by: str | None = None
     kind: Kind | None = None
     limit: Limit | None = None  # as it was stated, whatever a person has scheduled or blocked since
     resume_at: Instant | None = None
     resume_source: ResumeSource | None = None
     due_at: Instant | None = None
     at_once: bool = False  # due whatever the clock says, even if it is set back
-    postponed: bool = False
 
     def is_due(self, now: datetime) -> bool:
         return self.at_once or (self.due_at is not None and self.due_at <= now)
@@ -52,8 +52,16 @@ class Task(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     stage: Stage = Stage.NEW
     worktree: str | None = None
     conversations: tuple[tuple[str, str], ...] = ()  # (agent, id), valid in this worktree only
-    to_repair: str = ""
-    advice: str = ""  # what the person who last unblocked it said
+    to_repair: Fault | None = None
+    advice: str = ""  # what the person who last unblocked or reopened it said
+    included: tuple[str, ...] = ()  # files that a person has let in
+    change: Change | None = None  # its latest
+    finished: int = 0  # the `seq` at which that was made
+    last_run: str | None = None  # and the run that made it
+    checks: tuple[str, ...] = ()  # the commands that it passed
+    place: int | None = None  # orders the review stack, and is kept through a repair
+    behind: tuple[str, ...] = ()  # the tasks that its change waits for
+    goes_on_alone: bool = False  # a person has unblocked it although a task in its `after` is cancelled
     commit: str | None = None
     attempts: int = 0
     deferrals: int = 0
@@ -64,11 +72,6 @@ class Task(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     def run(self) -> str | None:
         return self.claim.run if self.claim else None
 
-    @property
-    def waits_to_land(self) -> bool:
-        """Its work is finished, and something of a person's keeps it off the base."""
-        return self.stop is not None and self.stop.postponed and self.stage is Stage.INTEGRATION
-
     def conversation(self, agent: str) -> str | None:
         return dict(self.conversations).get(agent)
 
@@ -76,10 +79,13 @@ class Task(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
 class ProjectState(Struct, frozen=True, kw_only=True):
     """What is known of the project beside its tasks."""
 
+    format: int = 0
     base: str | None = None
     holds: dict[str, Limit] = {}
     usage: dict[str, Measured] = {}
     firings: dict[str, Fired] = {}
+    stalls: dict[Step, Stalled] = {}
+    accepting: Accepting | None = None
 
 
 class TaskQueries(Protocol):
@@ -97,6 +103,12 @@ class TaskQueries(Protocol):
     def in_state(self, state: State) -> Iterator[Task]:
         """The tasks in a state, in the order in which they were added."""
 
+    def count(self, state: State) -> int:
+        """How many tasks are in a state."""
+
+    def with_changes(self) -> list[Task]:
+        """The open tasks that have a change."""
+
     def agent_lists(self) -> list[tuple[str, ...]]:
         """The distinct `agents` lists of the ready agent tasks."""
 
@@ -110,4 +122,4 @@ class TaskQueries(Protocol):
         """The agent tasks that could start, in order, where `takeable` accepts their list of agents."""
 
     def unmet(self, task_id: str) -> list[str]:
-        """The dependencies that are not done."""
+        """The dependencies that are neither in review nor done."""

@@ -17,6 +17,8 @@ class State(StrEnum):
 
     TODO = "todo"
     DOING = "doing"
+    VERIFYING = "verifying"
+    REVIEW = "review"
     DEFERRED = "deferred"
     BLOCKED = "blocked"
     DONE = "done"
@@ -26,13 +28,67 @@ class State(StrEnum):
     def closed(self) -> bool:
         return self in (State.DONE, State.CANCELLED)
 
+    @property
+    def meets_dependency(self) -> bool:
+        return self in (State.REVIEW, State.DONE)
+
 
 class Stage(StrEnum):
-    """Where the next run of a task picks up."""
+    """Where the next run of a task picks up: in a new worktree, with an agent, or with the work as it is."""
 
     NEW = "new"
     AGENT = "agent"
     INTEGRATION = "integration"
+
+
+class Cause(StrEnum):
+    """Why a task was stopped, or why a step of the project waits."""
+
+    LIMIT = "limit"
+    FAILURE = "failure"
+    LOGIN = "login"
+    SETUP = "setup"
+    VERIFY = "verify"
+    CONFLICT = "conflict"
+    HOOK = "hook"
+    NO_CHANGE = "no_change"
+    PROTECTED = "protected"
+    SUBMODULE = "submodule"
+    OTHER_BRANCH = "other_branch"
+    DEPENDENCY = "dependency"
+    INTERRUPTIONS = "interruptions"
+    DEFERRALS = "deferrals"
+    MANUAL = "manual"
+    BUSY = "busy"
+    ERROR = "error"
+
+    @property
+    def repairable(self) -> bool:
+        """Whether an agent that is told of it may put it right."""
+        return self in (Cause.VERIFY, Cause.CONFLICT, Cause.HOOK)
+
+
+class Fault(Struct, frozen=True, gc=False):
+    """Something that keeps work from going on. Code acts on the `cause`, and people read the `reason`."""
+
+    cause: Cause
+    reason: str
+
+
+class Change(Struct, frozen=True, kw_only=True, gc=False):
+    """A task's finished work.
+
+    Attributes:
+        commit: the work as one commit. Its parent is what the task started from.
+        empty: it changes nothing, which the task allows.
+        left_out: new files that are plainly not work, and stay in the worktree.
+        denied: what the agent was not allowed to do, if its CLI tells.
+    """
+
+    commit: str
+    empty: bool = False
+    left_out: tuple[str, ...] = ()
+    denied: tuple[str, ...] = ()
 
 
 class TaskSpec(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
@@ -41,12 +97,12 @@ class TaskSpec(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     Attributes:
         prompt: what the agent is told.
         title: a line for people. The default is the prompt's first line.
-        after: tasks whose work must be on the base branch first.
+        after: tasks whose work it starts from: they must be in review, or done.
         agents: who may take it, in order of preference. Empty means every agent.
-        verify: a shell command that replaces the project's `verify`.
+        verify: a shell command that must pass as well as the project's `verify`.
         estimate: hours of work, for the critical-first order.
         earliest_start: hours into the plan at which it can start, for that order only.
-        allow_empty: a run that changes nothing completes the task.
+        allow_empty: a run that changes nothing finishes the task.
         human: no agent takes it.
     """
 

@@ -44,8 +44,15 @@ def tour(repository: Path) -> None:
         time.sleep(left)
     _race(repository)
 
-    _heading("The history tells the story, and the work of both agents is on main.")
+    _heading("It is morning. The history tells the story, and verified work waits for a yes.")
     show("exec", "history", "farewell")
+    show("review")
+    show("review", "diff", "farewell")
+
+    _heading("Only now does main move. Each task is one commit.")
+    show("review", "accept", "--all")
+    _prompt("git", "log", "--oneline")
+    click.echo(git("log", "--oneline"))
     _prompt("git", "show", "main:farewell.txt")
     click.echo(git("show", "main:farewell.txt"))
 
@@ -61,14 +68,17 @@ def _make_repository(repository: Path) -> Git:
         for name in ("amber", "blue")
     }
     routines = {"resume": {"action": "exec-resume", "interval": "1m"}}
-    config = tomli_w.dumps({"base": "main", "agents": agents, "routines": routines})
+    config = tomli_w.dumps(
+        {"base": "main", "verify": "test -s README.md", "agents": agents, "routines": routines}
+    )
     (repository / ".specdojo" / "config.toml").write_text(config, encoding="utf-8")
 
     git = Git(repository)
     git("init", "--quiet", "--initial-branch=main")
     git("config", "commit.gpgsign", "false")
     git("config", "core.hooksPath", ".git/hooks")  # not the user's global ones
-    git("add", "--force", ".specdojo")
+    (repository / "README.md").write_text("A demo\n", encoding="utf-8")
+    git("add", "--force", ".specdojo", "README.md")
     git.with_identity()("commit", "--quiet", "--message=Configure specdojo")
     return git
 

@@ -27,16 +27,19 @@ def describe_agent(config: Config, name: str, provider: str | None) -> Agent:
     return config.agents.get(name) or convert({"provider": provider or "custom", "enabled": False}, Agent)
 
 
-def task_environment(task: Task) -> dict[str, str]:
-    return environment() | {"SPECDOJO_TASK": task.id, "SPECDOJO_ATTEMPT": str(task.attempts)}
-
-
 def _own_environment(agent: Agent) -> dict[str, str]:
     return {**providers.get(agent.provider).environment, **agent.env}
 
 
 def launch(
-    job: DetachedProcess, agent: Agent, task: Task, root: Path, cwd: Path, prompt: str, resume: str | None
+    job: DetachedProcess,
+    agent: Agent,
+    task: Task,
+    root: Path,
+    cwd: Path,
+    env: dict[str, str],
+    prompt: str,
+    resume: str | None,
 ) -> None:
     flags = providers.get(agent.provider).arguments(
         agent.args, conversation=resume or task.run or "", resume=resume is not None
@@ -45,7 +48,7 @@ def launch(
     prompt_file = job.stdout.with_name("prompt.md")
     prompt_file.parent.mkdir(parents=True, exist_ok=True)
     prompt_file.write_text(prompt, encoding="utf-8", errors="replace")
-    job.start(argv, cwd, task_environment(task) | _own_environment(agent), stdin=prompt_file)
+    job.start(argv, cwd, env | _own_environment(agent), stdin=prompt_file)
 
 
 def conversation_so_far(layout: Layout, task: Task) -> str | None:

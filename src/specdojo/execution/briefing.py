@@ -1,22 +1,23 @@
 """What an agent is told."""
 
-from specdojo.core.state import Task
-from specdojo.core.values import Stage
-from specdojo.git.worktree import Worktree
+from specdojo.checkout.worktree import Worktree
+from specdojo.core.state import Claim, Task
+from specdojo.core.values import Cause, Stage
 
 _MOST_FILES = 100
 _ON_CONFLICTS = (
-    "Resolve each conflict by editing the file so that both sides' intent is kept and no marker is left. "
-    "Delete a file that should go, and touch one that should stay as it is. Do not abort the merge."
+    "The worktree was moved onto the latest work, and these files conflict. Edit each so that both sides' intent "
+    "is kept and no marker is left. One with no markers is as the other side has it, or was deleted there, "
+    "so make your change to it again if it is still needed:"
 )
+_ON_IGNORED = "It was verified in a clean checkout, without these files, which are ignored or were left out:"
 
 
 def briefing(task: Task, worktree: Worktree, *, continuing: bool) -> str:
     """The prompt alone for a first run. After that, the hand-over note too, or only that within a conversation."""
-    advice = [f"A person has unblocked the task, and says: {task.advice}"] if task.advice else []
+    advice = [f"A person has sent the task on, and says: {task.advice}"] if task.advice else []
     if task.stage is Stage.NEW:
         return "\n\n".join([task.spec.prompt, *advice])
-    why = task.claim.why if task.claim else ""
     if continuing:
         parts = ["Continue the task from where you stopped."]
     else:
@@ -25,21 +26,34 @@ def briefing(task: Task, worktree: Worktree, *, continuing: bool) -> str:
             "---",
             "Hand-over note: you are taking over this task from an earlier run.",
         ]
-    if task.to_repair:
-        parts.append(f"The work was finished, but could not be merged. Put this right:\n\n{task.to_repair}")
-    if why not in ("", task.to_repair) and not (task.advice and why.endswith(task.advice)):
+    snapshot, baseline = worktree.snapshot(), worktree.baseline
+    if fault := task.to_repair:
+        parts.append(f"The work was finished, but could not be taken. Put this right:\n\n{fault.reason}")
+        if fault.cause is Cause.VERIFY:
+            ignored = [path for path in worktree.ignored() if path not in baseline.ignored]
+            parts += _listed(_ON_IGNORED, [*snapshot.left_out, *ignored])
+    parts += _listed(_ON_CONFLICTS, baseline.conflicts)
+    if why := _what_ended_the_last_run(task.claim or Claim(), task):
         parts.append(f"The run before this one ended with: {why}")
-    if worktree.admin("MERGE_HEAD").exists():
-        parts.append(_ON_CONFLICTS)
-    parts += [*advice, _changes(worktree)]
-    return "\n\n".join(parts) + "\n"
+    changed = worktree.theirs.differences(baseline.start, snapshot.tree)
+    heading = "These files have been changed so far. Read them, and build on what is there:"
+    return (
+        "\n\n".join([*parts, *advice, *(_listed(heading, changed) or ["No file has been changed so far."])])
+        + "\n"
+    )
 
 
-def _changes(worktree: Worktree) -> str:
-    paths = sorted(worktree.work())
-    if not paths:
-        return "No file has been changed so far."
+def _what_ended_the_last_run(claim: Claim, task: Task) -> str | None:
+    match claim:
+        case Claim(limits=(*_, limit)):
+            return f"{limit.actor} met a limit ({limit.kind}): {limit.message}"
+        case Claim(stop=stop) if stop and not (stop.cause and stop.cause.repairable and task.to_repair):
+            return stop.reason
+    return None
+
+
+def _listed(heading: str, paths: list[str]) -> list[str]:
     lines = [f"- {path}" for path in paths[:_MOST_FILES]]
     if len(paths) > _MOST_FILES:
         lines.append(f"- and {len(paths) - _MOST_FILES} more")
-    return "\n".join(["These files have been changed so far. Read them, and build on what is there:", *lines])
+    return ["\n".join([heading, *lines])] if paths else []

@@ -1,10 +1,11 @@
 """The runs that a task has had, and the output that they left."""
 
+from itertools import takewhile
 from pathlib import Path
 
 from msgspec import Struct
 
-from specdojo.core.events import Noted, Started, TaskEvent
+from specdojo.core.events import Finished, Noted, Started, TaskEvent
 from specdojo.core.outcome import Outcome
 from specdojo.errors import RefusedError
 from specdojo.system import clock
@@ -13,15 +14,21 @@ from specdojo.workspace import Workspace
 
 
 class RecordedRun(Struct, frozen=True):
-    """The task's `number`th run, counting from 1. It has no `ending` while it lasts."""
+    """The task's `number`th run, counting from 1. It has no `ending` while it lasts.
+
+    If it finished the task, `sequel` has what became of its change, up to the next run.
+    """
 
     number: int
     folder: Path
     start: Started
     ending: TaskEvent | None
+    sequel: tuple[TaskEvent, ...] = ()
 
     def file(self, part: str) -> Path:
-        """The output of `setup`, `agent` or `verify`, or the agent's `stderr`."""
+        """The output of `setup`, `agent`, `hook` or `verify`, or the agent's `stderr`."""
+        if part == "verify" and not (self.folder / "verify.out").exists():  # which 0.1.0 wrote
+            return self.folder / "verify.log"
         return (
             DetachedProcess(self.folder, "agent").stderr
             if part == "stderr"
@@ -33,11 +40,18 @@ def runs_of(workspace: Workspace, task_id: str) -> list[RecordedRun]:
     events = workspace.history(task_id)
     turns = [event for event in events if isinstance(event, TaskEvent) and not isinstance(event, Noted)]
     runs: list[RecordedRun] = []
-    for event, following in zip(turns, [*turns[1:], None], strict=True):
+    for index, event in enumerate(turns):
         if isinstance(event, Started) and event.run:
+            later = (turns[n] for n in range(index + 1, len(turns)))
+            ending = next(later, None)
+            sequel = takewhile(_is_no_start, later) if isinstance(ending, Finished) else ()
             folder = workspace.layout.runs(event.task) / event.run
-            runs.append(RecordedRun(len(runs) + 1, folder, event, following))
+            runs.append(RecordedRun(len(runs) + 1, folder, event, ending, tuple(sequel)))
     return runs
+
+
+def _is_no_start(event: TaskEvent) -> bool:
+    return not isinstance(event, Started)
 
 
 def last_outcome(workspace: Workspace, task_id: str) -> Outcome:

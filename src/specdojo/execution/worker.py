@@ -2,41 +2,44 @@
 
 import signal
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import datetime
+from functools import partial
 
 from msgspec.structs import replace
 
 from specdojo import providers
 from specdojo.core.decide import endings
-from specdojo.core.decide.endings import MAX_MESSAGE, Ending
-from specdojo.core.events import Continued, Event
+from specdojo.core.decide.endings import MAX_MESSAGE
+from specdojo.core.events import Continued, Stopped
 from specdojo.core.kinds import Kind
 from specdojo.core.outcome import Outcome
-from specdojo.core.pool import AgentPool, account_scope
+from specdojo.core.pool import account_scope
 from specdojo.core.state import Task
-from specdojo.core.values import Stage
+from specdojo.core.values import Cause, Fault, Stage
 from specdojo.errors import GitError, LogError, SpecdojoError
 from specdojo.execution import agent as agents
 from specdojo.execution.briefing import briefing
-from specdojo.execution.integration import integrate
-from specdojo.execution.run import Run, RunnerContext, StopRequestedError, SupersededError, new_run_id
+from specdojo.execution.finishing import finish
+from specdojo.execution.run import Decision, Run, SupersededError, new_run_id
 from specdojo.git.command import GitKilledError
-from specdojo.git.landing import BaseBusyError
-from specdojo.git.merging import FaultyWorkError, undo_cut_merge
+from specdojo.git.replay import Commit
+from specdojo.landing.checks import refill_lfs
+from specdojo.landing.context import Context, StopRequestedError
+from specdojo.landing.stacker import stacking
 from specdojo.system import clock
 from specdojo.system.process import DetachedProcess, kill_strays, stop_all
 from specdojo.text.phrases import listing
 
 type Step = Callable[[], Step | None]
 
-_MAX_REASON = 8000
 _KILLED = 128 + signal.SIGKILL
 
 
 class TaskWorker:
     """Each step returns the next, or None once the task is out of its hands."""
 
-    def __init__(self, context: RunnerContext, task: Task, lock: int) -> None:
+    def __init__(self, context: Context, task: Task, lock: int) -> None:
         self.context = context
         self.lock = lock
         self.run = Run(context, task, lock)
@@ -54,28 +57,18 @@ class TaskWorker:
                 return self._interrupted("the runner was stopped", requested=True)
             except GitKilledError:
                 return self._interrupted("git was killed", requested=False)
-            except FaultyWorkError as error:
-                reason = self._reason(error)
-                return self._end(lambda end, pool: end.retried(pool, "repair", reason, new_run_id()))
-            except BaseBusyError as error:
-                reason = self._reason(error)
-                return self._end(lambda end, pool: end.postponed(pool.config, reason))
             except LogError, SupersededError:
                 raise
             except Exception as error:
                 # Even a bug blocks just this task, instead of failing every later tick.
-                reason = self._reason(error if isinstance(error, SpecdojoError | OSError) else repr(error))
-                return self._end(lambda end, _: end.failed(reason))
+                said = error if isinstance(error, SpecdojoError | OSError) else repr(error)
+                return self._failed(Fault(Cause.ERROR, self.context.reason(said)))
         except SupersededError:
             return None
 
-    def _reason(self, error: object) -> str:
-        return self.run.text(str(error))[:_MAX_REASON]
-
     def begin(self) -> Step | None:
         """The first step of a run that was just claimed."""
-        self._prepare()
-        return self._work if self.run.agent_name else self._integrate
+        return self._prepare(self._work if self.run.agent_name else self._finish)
 
     def adopt(self) -> Step | None:
         """The first step of a run whose runner has died. It is quick, and records any limit at once."""
@@ -85,42 +78,67 @@ class TaskWorker:
         if job.live and not job.timed_out:
             return None
         if run.agent_name is None:
-            return self._integrate
+            return self.begin
         return self._judge(job, witnessed=False)
 
-    def _prepare(self) -> None:
+    def _prepare(self, then: Step) -> Step | None:
+        """Makes the worktree usable, whatever has happened to it."""
         run, worktree = self.run, self.run.worktree
         run.check()
-        # A runner that died may have left `setup` or `verify` going, and a `release` that died, an agent.
+        # A runner that died may have left `setup` or a hook going, and a `release` that died, an agent.
         if problem := stop_all(run.folder.parent):
             raise GitError(problem)
-        if new := run.stage is Stage.NEW:
-            run.committed_work.unlink(missing_ok=True)
-        if remark := worktree.ensure(new=new):
-            run.note(remark)
-        undo_cut_merge(worktree)
-        commands = [job for job in DetachedProcess.all_in(run.folder.parent) if job.name != "agent"]
-        worktree.byproducts.settle(max((job.ended_ns for job in commands), default=0))
-        if run.config.setup and not worktree.is_set_up:
-            if failure := run.shell("setup", run.config.setup):
-                raise GitError(failure)
-            worktree.mark_set_up()
+        if run.stage is Stage.NEW:
+            start = self._start()
+            # Putting the stack on a base that has moved may have just taken a dependency out of it.
+            if unmet := self.context.store.read(lambda board: board.unmet(run.task.id)):
+                return self._end(lambda end, _: end.released(f"{listing(unmet)} has left the review"))
+            self._check_out(partial(worktree.create, start.id))
+        elif not worktree.open():
+            self._check_out(partial(worktree.restore, lambda: self._start().id))
+        if run.config.setup and not worktree.baseline.set_up:
+            worktree.ready_for_commands()
+            with worktree.running("setup"):
+                failure = run.set_up(run.config.setup)
+                worktree.baseline.set_up = failure is None
+            if failure:
+                return self._failed(Fault(Cause.SETUP, failure))
+        return then
+
+    def _start(self) -> Commit:
+        with stacking(self.context) as stacker:
+            return stacker.below(self.run.task)
+
+    def _check_out(self, make: Callable[[], str | None]) -> None:
+        try:
+            remark = make()
+        except GitError:
+            if not refill_lfs(self.context):
+                raise
+            remark = make()
+        if remark:
+            self.run.note(remark)
 
     def _work(self) -> Step | None:
         run, name = self.run, self.run.agent_name or ""
-        conversation = run.task.conversation(name)
-        prompt = briefing(run.task, run.worktree, continuing=conversation is not None)
+        worktree, conversation = run.worktree, run.task.conversation(name)
+        # An earlier agent's tools may be detached from it, and still at work here.
+        if earlier := [job for job in DetachedProcess.all_in(run.folder.parent) if job.name == "agent"]:
+            kill_strays(earlier, working_in=worktree.path)
+        if worktree.baseline.submitted and run.task.to_repair:
+            worktree.move_onto(self._start())
+        if run.stage is not Stage.NEW:
+            worktree.take_back()
+        worktree.ready_for_commands()
+        prompt = briefing(run.task, worktree, continuing=conversation is not None)
         # Another run may have met a limit while this one was being prepared.
         if hold := self.context.workspace.store.read(lambda board: run.pool(board).hold(name)):
             return self._end(lambda end, pool: end.held(pool, replace(hold, actor=name), new_run_id()))
         if not run.config.agents[name].enabled:
             return self._interrupted(f"the agent {name} is no longer enabled", requested=True)
-        # An earlier agent's tools may be detached from it, and still at work here.
-        if earlier := [job for job in DetachedProcess.all_in(run.folder.parent) if job.name == "agent"]:
-            kill_strays(earlier, working_in=run.worktree.path)
-        job, root = run.job("agent"), run.worktree.layout.root
+        job, root, env = run.job("agent"), self.context.layout.root, run.environment(run.config.verify or "")
         run.stage = Stage.AGENT
-        agents.launch(job, run.config.agents[name], run.task, root, run.worktree.path, prompt, conversation)
+        agents.launch(job, run.config.agents[name], run.task, root, worktree.path, env, prompt, conversation)
         run.see_through(job)
         return self._judge(job, witnessed=True)
 
@@ -141,22 +159,17 @@ class TaskWorker:
         if outcome.usage:
             run.learn(lambda pool: [endings.measure(pool, name, outcome.usage)])
         if outcome.kind is Kind.SUCCESS:
-            return self._succeeded(outcome, job)
+            if not run.worktree.open():  # what was saved of it is older than what the agent called done
+                return self._interrupted("its worktree was deleted during the run", requested=False)
+            folder = run.worktree.path.resolve()
+            denied = tuple(
+                file for file in outcome.denied if (folder / file).resolve().is_relative_to(folder)
+            )
+            run.stage = Stage.INTEGRATION
+            return partial(self._prepare, partial(self._finish, denied))
         if outcome.kind.is_limit:
             return self._limited(outcome, ended_at)
-        return self._failed(outcome)
-
-    def _succeeded(self, outcome: Outcome, job: DetachedProcess) -> Step | None:
-        run, folder = self.run, self.run.worktree.path.resolve()
-        denied = [file for file in outcome.denied if (folder / file).resolve().is_relative_to(folder)]
-        # An agent that could do nothing exits 0 too, and what an earlier run left half done must not land.
-        if denied and not (run.task.spec.allow_empty or run.worktree.changed_since(job.started_ns)):
-            reason = self._reason(
-                f"{run.agent_name} changed nothing, and was not allowed to edit {listing(denied)}. "
-                "Allow that in its `args` or settings, and unblock the task"
-            )
-            return self._end(lambda end, _: end.failed(reason))
-        return self._integrate
+        return self._agent_failed(outcome)
 
     def _limited(self, outcome: Outcome, ended_at: datetime) -> Step | None:
         run = self.run
@@ -166,34 +179,37 @@ class TaskWorker:
         run.learn(lambda pool: endings.hold(pool, limit))
         return self._end(lambda end, pool: end.limited(pool, limit, new_run_id()))
 
-    def _failed(self, outcome: Outcome) -> Step | None:
+    def _agent_failed(self, outcome: Outcome) -> Step | None:
         run, name = self.run, self.run.agent_name or ""
         reason = outcome.message
         if outcome.trouble == "lost_conversation" and run.task.conversation(name):
-            return self._end(
-                lambda end, pool: replace(end, conversation=None).retried(
-                    pool, "lost_conversation", reason, new_run_id()
-                )
-            )
-        if outcome.trouble == "login":
-            self.context.benched[account_scope(run.config, name)] = "not logged in"
-            reason += f"\n{providers.get(run.config.agents[name].provider).login_hint}"
-            if earlier := run.task.claim.limits if run.task.claim else ():
-                # A stand-in that nobody has logged in to must not cost the task its resume.
-                run.note(f"{name} could not take over: {reason}")
-                return self._end(lambda end, pool: end.limited(pool, earlier[-1], new_run_id()))
-        return self._end(lambda end, _: end.failed(reason))
+            return self._end(lambda end, pool: end.lost_conversation(pool, reason, new_run_id()))
+        if outcome.trouble != "login":
+            return self._failed(Fault(Cause.FAILURE, reason))
+        self.context.benched[account_scope(run.config, name)] = "not logged in"
+        reason += f"\n{providers.get(run.config.agents[name].provider).login_hint}"
+        if earlier := run.task.claim.limits if run.task.claim else ():
+            # A stand-in that nobody has logged in to must not cost the task its resume.
+            run.note(f"{name} could not take over: {reason}")
+            return self._end(lambda end, pool: end.limited(pool, earlier[-1], new_run_id()))
+        return self._failed(Fault(Cause.LOGIN, reason))
 
-    def _integrate(self) -> None:
+    def _finish(self, denied: tuple[str, ...] = ()) -> Step | None:
         self.run.stage = Stage.INTEGRATION
-        self._prepare()
-        integrate(self.run)
+        return self._end(finish(self.run, denied))
+
+    def _failed(self, fault: Fault) -> Step | None:
+        return self._end(lambda end, _: end.failed(fault))
 
     def _interrupted(self, reason: str, *, requested: bool) -> Step | None:
         return self._end(lambda end, pool: end.interrupted(pool.config, reason, requested=requested))
 
-    def _end(self, decide: Callable[[Ending, AgentPool], Event]) -> Step | None:
+    def _end(self, decide: Decision) -> Step | None:
         last = self.run.end(decide)
+        if isinstance(last, Stopped) and last.stage is not Stage.NEW:
+            with suppress(GitError, OSError):  # so that the work outlasts its folder
+                if self.run.worktree.open() and not self.run.worktree.baseline.submitted:
+                    self.run.worktree.save()
         if not isinstance(last, Continued):
             return None
         task = self.context.workspace.task(last.task)

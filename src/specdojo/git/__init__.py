@@ -1,1 +1,1 @@
-"""Task worktrees, and landing their work on the base branch."""
+"""Git's plumbing: running it, replaying commits, and moving a branch under a live checkout."""

@@ -1,6 +1,7 @@
 """Runs git."""
 
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -14,8 +15,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from specdojo.errors import GitError
+from specdojo.system.files import tail
 
-# Inside a git hook these are set, and would point every command at the wrong checkout.
+# Inside a git hook these are set, and would point every command at the wrong checkout, or give it a wrong date.
 _LOCATING = {
     "GIT_DIR",
     "GIT_WORK_TREE",
@@ -23,18 +25,41 @@ _LOCATING = {
     "GIT_COMMON_DIR",
     "GIT_PREFIX",
     "GIT_OBJECT_DIRECTORY",
+    "GIT_AUTHOR_DATE",
+}
+# Nobody is there to close an editor or to type a password.
+_NO_PROMPTS = {
+    "GIT_EDITOR": "true",
+    "GIT_SEQUENCE_EDITOR": "true",
+    "GIT_TERMINAL_PROMPT": "0",
+    "GIT_ASKPASS": "",
+    "SSH_ASKPASS_REQUIRE": "never",
+    "GCM_INTERACTIVE": "never",
 }
 _SETTINGS = (
     "core.fsync=committed,reference",  # a worktree is removed on the strength of its commit
-    # Background work would outlive a worktree, and race with the other runs.
-    "core.fsmonitor=false",
-    "gc.auto=0",
-    "maintenance.auto=false",
-    "rerere.enabled=false",
+    f"core.hooksPath={os.devnull}",
+    "core.fsmonitor=false",  # its daemon would outlive a worktree
+    "i18n.commitEncoding=UTF-8",
+    "i18n.logOutputEncoding=UTF-8",
+    "log.showSignature=false",
+    "submodule.recurse=false",
 )
-# The shell keeps the lock as its input. Git doesn't get it, or a hook's daemon would hold it for good.
-_WRAPPER = 'git "$@" <"$0"; exit $?'
+# However the person keeps their own index, ours is plain and has every file.
+_PLAIN_INDEX = tuple(
+    f"{key}=false"
+    for key in (
+        "core.sparseCheckout",
+        "index.sparse",
+        "core.splitIndex",
+        "core.untrackedCache",
+        "core.ignoreStat",
+    )
+)
+# The shell keeps the lock as its input. Git doesn't get it, or a filter's daemon would hold it for good.
+_WRAPPER = '"$@" <"$0"; exit $?'
 _NOT_FOUND = 127
+_OLDEST = 2, 38
 _STAND_IN_IDENTITY = "user.name=specdojo", "user.email=specdojo@localhost"
 
 
@@ -47,6 +72,15 @@ def environment() -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if name not in _LOCATING}
 
 
+def unattended() -> dict[str, str]:
+    """The same, for a child whose git must not ask anything."""
+    return environment() | _NO_PROMPTS
+
+
+def nul_separated(paths: Iterable[str]) -> str:
+    return "".join(f"{path}\0" for path in paths)
+
+
 def literal(paths: Iterable[str]) -> list[str]:
     """Pathspecs that match just these names, whatever characters they have."""
     return [f":(literal){path}" for path in paths]
@@ -57,25 +91,6 @@ class Result(Struct, frozen=True):
     out: str
     err: str
 
-    @property
-    def said(self) -> str:
-        return f"{self.out}{self.err}".strip()
-
-
-class StatusEntry(Struct, frozen=True):
-    """One line of `git status`."""
-
-    code: str
-    path: str
-
-    @property
-    def untracked(self) -> bool:
-        return self.code == "??"
-
-    @property
-    def unmerged(self) -> bool:
-        return "U" in self.code or self.code in ("AA", "DD")
-
 
 class Git(Struct, frozen=True):
     """Git in one folder. The descriptor `lock` stays held until git ends, even if we are killed."""
@@ -84,9 +99,21 @@ class Git(Struct, frozen=True):
     lock: int | None = None
     timeout: float = 600
     settings: tuple[str, ...] = _SETTINGS
+    variables: dict[str, str] = {}
 
     def at(self, folder: Path) -> Git:
-        return replace(self, folder=folder)
+        """The git of whichever repository that folder is."""
+        return replace(self, folder=folder, variables={})
+
+    def over(self, common: Path, folder: Path, index: Path) -> Git:
+        """The repository `common`, with another folder and index. It ignores any `.git` in that folder."""
+        places = {"GIT_DIR": str(common), "GIT_WORK_TREE": str(folder), "GIT_INDEX_FILE": str(index)}
+        return replace(self, folder=folder, variables=places, settings=self.settings + _PLAIN_INDEX)
+
+    def with_variables(self, **variables: str | Path) -> Git:
+        return replace(
+            self, variables=self.variables | {name: str(value) for name, value in variables.items()}
+        )
 
     def with_identity(self) -> Git:
         """One that can commit even where nobody has told git a name."""
@@ -94,47 +121,36 @@ class Git(Struct, frozen=True):
             return self
         return replace(self, settings=self.settings + _STAND_IN_IDENTITY)
 
-    def attempt(self, *args: str | Path, stdin: str = "") -> Result:
-        result = self._run(*args, stdin=stdin)
-        if not result.ok and "/commondir" in result.err and self._mend_commondirs():
-            return self._run(*args, stdin=stdin)
-        return result
-
-    def _mend_commondirs(self) -> bool:
-        """A killed `worktree add` can leave this file empty, and git then fails for every worktree."""
-        common = self.folder / self._run("rev-parse", "--git-common-dir").out.removesuffix("\n")
-        empty = [file for file in common.glob("worktrees/*/commondir") if not file.stat().st_size]
-        for file in empty:
-            file.write_text("../..\n")
-        return bool(empty)
-
-    def _run(self, *args: str | Path, stdin: str = "") -> Result:
+    def command(self, *args: str | Path) -> list[str | Path]:
         options = [word for setting in self.settings for word in ("-c", setting)]
-        # Files, because a hook's background process would keep a pipe open.
+        return ["git", "--no-optional-locks", "-C", self.folder, *options, *args]
+
+    def attempt(self, *args: str | Path, stdin: str | bytes = "") -> Result:
+        # Files, because a filter's background process would keep a pipe open.
         with (
-            tempfile.NamedTemporaryFile() as given,
+            tempfile.NamedTemporaryFile() if stdin else Path(os.devnull).open("wb") as given,
             tempfile.TemporaryFile() as out,
             tempfile.TemporaryFile() as err,
         ):
             given.write(os.fsencode(stdin))
             given.flush()
-            command = ["--no-optional-locks", "-C", self.folder, *options, *args]
             process = subprocess.Popen(
-                ["/bin/sh", "-c", _WRAPPER, given.name if stdin else os.devnull, *command],
+                ["/bin/sh", "-c", _WRAPPER, given.name, *self.command(*args)],
                 stdin=subprocess.DEVNULL if self.lock is None else self.lock,
                 stdout=out,
                 stderr=err,
-                env=environment(),
+                env=unattended() | self.variables,
                 start_new_session=True,  # Ctrl-C must not stop git halfway through a person's checkout
             )
             deadline = Timer(self.timeout, _signal, [process.pid, signal.SIGTERM])
             deadline.daemon = True
             deadline.start()
-            code = process.wait()
-            deadline.cancel()
-            out.seek(0)
-            err.seek(0)
-            errors = os.fsdecode(err.read())
+            try:
+                code = process.wait()
+            finally:
+                process.wait()  # also after Ctrl-C: whoever tidies up must not race with git
+                deadline.cancel()
+            errors = tail(err).strip()
             if code == _NOT_FOUND and not shutil.which("git"):
                 raise GitError("git is not on PATH. Install it.")
             # Git or one of its helpers was killed. Callers would take a failure for git's answer.
@@ -142,21 +158,38 @@ class Git(Struct, frozen=True):
                 _signal(process.pid, signal.SIGKILL)  # the others must not go on alone
                 raise GitKilledError(f"git was killed in {self.folder}. Try again.")
             ended = f"\ngit was ended by signal {-code}; its time limit is `timeout`" if code < 0 else ""
+            out.seek(0)
             return Result(code == 0, os.fsdecode(out.read()), errors + ended)
 
-    def __call__(self, *args: str | Path, stdin: str = "") -> str:
+    def __call__(self, *args: str | Path, stdin: str | bytes = "") -> str:
         result = self.attempt(*args, stdin=stdin)
         if not result.ok:
-            raise GitError(f"git {args[0]} failed in {self.folder}: {result.said}")
+            raise GitError(f"git {args[0]} failed in {self.folder}: {result.err or result.out.strip()}")
         return result.out.removesuffix("\n")
 
-    def paths(self, command: str, *args: str) -> list[str]:
-        return self(command, "-z", *args).split("\0")[:-1]
+    def attended(self, *args: str, stdin: str) -> str:
+        """On the person's terminal, where a key's passphrase can be asked for."""
+        env = environment() | self.variables
+        done = subprocess.run(self.command(*args), input=os.fsencode(stdin), env=env, capture_output=True)
+        if done.returncode:
+            raise GitError(f"git {args[0]} failed in {self.folder}: {os.fsdecode(done.stderr).strip()}")
+        return done.stdout.decode().strip()
 
-    def unstage(self, paths: Iterable[str]) -> None:
-        """Give it at least one path: to git, none means all."""
-        pathspecs = "\0".join(literal(paths))
-        self("reset", "--quiet", "--pathspec-from-file=-", "--pathspec-file-nul", stdin=pathspecs)
+    def paths(self, command: str, *args: str, stdin: str = "") -> list[str]:
+        return self(command, "-z", *args, stdin=stdin).split("\0")[:-1]
+
+    def check_version(self) -> str:
+        version = self("version")
+        if tuple(map(int, re.findall(r"\d+", version)[:2])) < _OLDEST:
+            raise GitError(f"{version} is too old. Install {_OLDEST[0]}.{_OLDEST[1]} or later.")
+        return version
+
+    def hooks_folder(self) -> Path:
+        as_configured = replace(self, settings=())
+        return Path(as_configured("rev-parse", "--path-format=absolute", "--git-path", "hooks"))
+
+    def resolve(self, name: str) -> str | None:
+        return self.attempt("rev-parse", "--quiet", "--verify", "--end-of-options", name).out.strip() or None
 
     def tip(self, branch: str) -> str | None:
         return self.attempt("show-ref", "--verify", "--hash", f"refs/heads/{branch}").out.strip() or None
@@ -164,13 +197,19 @@ class Git(Struct, frozen=True):
     def contains(self, commit: str, ancestor: str) -> bool:
         return self.attempt("merge-base", "--is-ancestor", ancestor, commit).ok
 
+    def merge_base(self, commit: str, *others: str) -> str | None:
+        return self.attempt("merge-base", commit, *others).out.strip() or None
+
+    def differences(self, tree: str, other: str) -> list[str]:
+        return self.paths("diff-tree", "-r", "--name-only", "--no-renames", tree, other, "--")
+
     def current_branch(self) -> str | None:
         return self.attempt("symbolic-ref", "-q", "HEAD").out.strip().removeprefix("refs/heads/") or None
 
-    def status(self) -> tuple[str, list[StatusEntry]]:
-        """The branch that is checked out, and every path that differs from it."""
-        header, *entries = self.paths("status", "--porcelain", "--branch", "--no-renames", "-uall")
-        return header[3:].partition("...")[0], [StatusEntry(entry[:2], entry[3:]) for entry in entries]
+    def uncommitted(self, *pathspecs: str) -> list[str]:
+        """Every path that differs from what is checked out, staged or not."""
+        options = "--porcelain", "--no-renames", "--untracked-files=all", "--ignore-submodules=all"
+        return [entry[3:] for entry in self.paths("status", *options, "--", *pathspecs)]
 
     def checkouts(self) -> dict[str, Path]:
         """Where each branch is checked out."""

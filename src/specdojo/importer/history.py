@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from specdojo.core import events as e
 from specdojo.core.decide.endings import MAX_MESSAGE
 from specdojo.core.kinds import Kind, ResumeSource
-from specdojo.core.values import Instant, Stage, State
+from specdojo.core.values import Cause, Instant, Stage, State
 from specdojo.errors import InputError
 from specdojo.importer.records import Record
 from specdojo.system import clock
@@ -121,6 +121,7 @@ class History(Struct, kw_only=True):
             record,
             State.DEFERRED if due_at else State.BLOCKED,
             stage=Stage.NEW,
+            cause=Cause.LIMIT if limit.kind else Cause.FAILURE,
             reason=msg if words in msg else f"{msg}: {words}",
             actor=self.holder,
             provider=self.providers.get(self.holder or "") if limit.provider == "unknown" else limit.provider,

@@ -5,6 +5,7 @@ import shutil
 from collections import Counter
 from collections.abc import Callable
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 
 from msgspec import Struct
@@ -20,7 +21,7 @@ from specdojo.errors import InputError, LogError, RefusedError, SpecdojoError
 from specdojo.importer.configuration import draft_config
 from specdojo.importer.conversion import Conversion, convert
 from specdojo.importer.source import Source, find_source
-from specdojo.importer.worktrees import change_branches, missing_branches
+from specdojo.importer.worktrees import change_refs, missing_refs
 from specdojo.project import Project
 from specdojo.store.log import sync, sync_folder
 from specdojo.system import clock, locks
@@ -108,7 +109,7 @@ def import_project(
 class _Transfer:
     """The log decides: it gains the whole import in one step, and the drafted configuration then moves in.
 
-    A crash before that step leaves only a draft and some branches, which a repeat reuses. After it, the draft
+    A crash before that step leaves only a draft and some refs, which a repeat reuses. After it, the draft
     that is still there tells a repeat to finish.
     """
 
@@ -128,17 +129,18 @@ class _Transfer:
 
     def begin(self, *, dry_run: bool) -> None:
         draft = draft_config(self._source, self._conversion.settings, self._config, self._git)
-        branches = missing_branches(self._git, self._conversion.work)
+        refs = missing_refs(self._git, self._conversion.work)
+        # Before any ref is written, which might be that of a task with the same id.
+        self._workspace.store.read(partial(self._events, config=draft.config) if dry_run else self._check_ids)
         if dry_run:
-            self._workspace.store.read(lambda board: self._events(board, draft.config))
             return
-        change_branches(self._git, "create", branches)
+        change_refs(self._git, "update", refs)
         try:
             self._write_draft(draft.content)
-            self._workspace.store.append(lambda board: self._events(board, draft.config))
+            self._workspace.store.append(lambda board: self._events(board, draft.config), past=True)
         except SpecdojoError:
             self._draft.unlink(missing_ok=True)
-            change_branches(self._git, "delete", branches)
+            change_refs(self._git, "delete", refs)
             raise
         self._install()
 
@@ -149,13 +151,16 @@ class _Transfer:
             self._write_draft(draft.content)
             self._install()
 
-    def _events(self, board: TaskQueries, config: Config) -> list[e.Event]:
-        conversion = self._conversion
-        if taken := [task for task in conversion.specs if board.find(task)]:
+    def _check_ids(self, board: TaskQueries) -> None:
+        if taken := [task for task in self._conversion.specs if board.find(task)]:
             raise RefusedError(
                 f"This repository already has tasks with the ids {listing(taken, 5)}. Nothing was imported. "
                 "Give them other ids in the source, or import in a fresh clone."
             )
+
+    def _events(self, board: TaskQueries, config: Config) -> list[e.Event]:
+        self._check_ids(board)
+        conversion = self._conversion
         began = min(conversion.events[0].at, self._now) if conversion.events else self._now
         try:
             added = tasks.load(board, config, conversion.specs, self.by, began)

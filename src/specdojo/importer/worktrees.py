@@ -6,8 +6,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from specdojo.core.names import branch_of
-from specdojo.errors import RefusedError
+from specdojo.core.names import ref_of
 from specdojo.git.command import Git
 from specdojo.importer.source import Source
 from specdojo.system.layout import Layout
@@ -25,7 +24,7 @@ def find_work(
     source: Source, layout: Layout, tasks: Iterable[str], unfinished: Collection[str]
 ) -> dict[str, Work]:
     git = Git(layout.root)
-    tips, checkouts = _tips(git), git.checkouts()
+    tips, checkouts = _tips(git, "refs/heads/exec"), git.checkouts()
     found, leftover, gone = {}, [], []
     for task in tasks:
         name = re.sub(r"[^A-Za-z0-9._]+", "-", f"{source.name}-{task}").strip("-")
@@ -53,26 +52,18 @@ def find_work(
     return found
 
 
-def missing_branches(git: Git, work: dict[str, Work]) -> dict[str, str]:
-    """Our branch for each task, with the commit to make it at. Theirs stays, so that theirs can still run."""
-    tips, missing = _tips(git), {}
-    for task, found in work.items():
-        if (present := tips.get(branch := branch_of(task))) is None:
-            missing[branch] = found.tip
-        elif present != found.tip:
-            raise RefusedError(
-                f"Task {task} needs the branch {branch}, which is at another commit. Rename that one."
-            )
-    return missing
+def missing_refs(git: Git, work: dict[str, Work]) -> dict[str, str]:
+    """Our ref for each task, with the commit to make it at. Their branch stays, so that their tool can still run."""
+    present = _tips(git, "refs/specdojo/tasks")
+    return {ref_of(task): found.tip for task, found in work.items() if present.get(ref_of(task)) != found.tip}
 
 
-def change_branches(git: Git, verb: str, branches: dict[str, str]) -> None:
-    """Will `create` or `delete` all of them or none, each at the given commit."""
-    if branches:
-        lines = (f"{verb} refs/heads/{branch} {tip}\n" for branch, tip in branches.items())
-        git("update-ref", "-m", "specdojo import", "--stdin", stdin="".join(lines))
+def change_refs(git: Git, verb: str, refs: dict[str, str]) -> None:
+    """Will `update` or `delete` all of them or none, each at the given commit."""
+    if refs:
+        git("update-ref", "--stdin", stdin="".join(f"{verb} {ref} {tip}\n" for ref, tip in refs.items()))
 
 
-def _tips(git: Git) -> dict[str, str]:
-    listed = git("for-each-ref", "--format=%(refname:lstrip=2) %(objectname)", "refs/heads/exec")
-    return dict(line.split(" ") for line in listed.splitlines())
+def _tips(git: Git, folder: str) -> dict[str, str]:
+    listed = git("for-each-ref", "--format=%(refname) %(objectname)", folder)
+    return dict(line.removeprefix("refs/heads/").split(" ") for line in listed.splitlines())

@@ -6,7 +6,8 @@ from specdojo.core.decide import dispatch
 from specdojo.core.decide.dispatch import RunRequest
 from specdojo.core.events import Claimed, Started
 from specdojo.core.state import Task
-from specdojo.execution.run import RunnerContext, new_run_id
+from specdojo.execution.run import new_run_id
+from specdojo.landing.context import Context
 from specdojo.scheduling.survey import Survey
 from specdojo.store.projection import Projection
 from specdojo.system import locks
@@ -15,7 +16,7 @@ RECHECK_SECONDS = 5
 
 
 class Dispatcher:
-    def __init__(self, context: RunnerContext, request: RunRequest) -> None:
+    def __init__(self, context: Context, request: RunRequest) -> None:
         self.context = context
         self.request = request
         self._store = context.workspace.store
@@ -34,7 +35,7 @@ class Dispatcher:
     def _take_survey(self) -> None:
         context = self.context
         self._surveyed_at = time.monotonic()
-        self._survey = Survey(context.workspace, context.config, context.base)
+        self._survey = Survey(context.workspace, context.config)
         context.benched.update(self._survey.missing)
 
     def claim(self) -> tuple[Started, Task, int] | None:
@@ -65,7 +66,6 @@ class Dispatcher:
         try:
             for event in self._store.append(decide):
                 self._taken.add(event.task)
-                self._survey.clear_to_land.discard(event.task)
                 self._started_new |= isinstance(event, Claimed)
                 task = self.context.workspace.task(event.task)
                 if task.run == event.run:
@@ -75,7 +75,11 @@ class Dispatcher:
             release()
 
     def _wanted(self, task: Task) -> bool:
-        return self._survey.allows(task) and (self.request.loop or task.id not in self._taken)
+        return self.request.loop or task.id not in self._taken
+
+    def allow_again(self, task_id: str) -> None:
+        """A repair is part of taking a task once."""
+        self._taken.discard(task_id)
 
     def end_round(self) -> None:
         if self._started_new:

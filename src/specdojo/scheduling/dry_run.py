@@ -6,8 +6,10 @@ from msgspec.structs import replace
 
 from specdojo.core.decide import dispatch
 from specdojo.core.decide.dispatch import RunRequest
-from specdojo.core.events import Completed, Event, Started
+from specdojo.core.decide.landing import merge_is_due, verify_is_due, waiting_to_verify
+from specdojo.core.events import SPECDOJO, Completed, Event, Started
 from specdojo.core.pool import AgentPool
+from specdojo.core.values import State
 from specdojo.scheduling.report import Report
 from specdojo.scheduling.survey import Survey
 from specdojo.store.projection import Projection
@@ -31,9 +33,26 @@ def simulate(workspace: Workspace, request: RunRequest) -> Report:
             stamp = replace(stamp, position=stamp.position + 1)
             board.save(validate(board, [(stamp.position, event)]), stamp)
 
+        config, now = workspace.config, clock.now()
+        verified = (
+            [task.id for task in board.in_state(State.REVIEW)] if merge_is_due(board, config, now) else []
+        )
+        if verify_is_due(board, config, now):
+            passed: list[str] = []
+            while waiting := waiting_to_verify(board):  # each lot may free those that build on it
+                for task in waiting:
+                    passed.append(task.id)
+                    apply(Completed(at=now, task=task.id, by=SPECDOJO))
+            if passed:
+                workspace.warn(f"A real run verifies {listing(passed)}.")
+            verified += passed
+        elif stall := board.project.stalls.get("verify"):
+            workspace.warn(f"Verify waits: {stall.fault.reason.partition('\n')[0]}")
+        if verified and config.land == "merge":
+            workspace.warn(f"A real run accepts {listing(verified)}.")
         while True:
             pool = AgentPool(workspace.config, board, clock.now(), survey.missing)
-            if pick := next((p for p in dispatch.picks(board, pool, request) if survey.allows(p.task)), None):
+            if pick := next(dispatch.picks(board, pool, request), None):
                 worktree = str(workspace.layout.worktree(pick.task.id, pick.task.worktree))
                 apply(start := dispatch.start(pick, pool, run="dry-run", worktree=worktree, via=request.via))
                 starts.append(start)

@@ -2,20 +2,23 @@
 
 import signal
 import threading
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 from queue import Empty, SimpleQueue
 
+from specdojo.core.decide import landing
 from specdojo.core.decide.dispatch import RunRequest
 from specdojo.core.decide.outlook import Outlook, outlook
-from specdojo.core.events import Event
+from specdojo.core.events import Event, Finished, Stalled
 from specdojo.core.values import State
 from specdojo.errors import RefusedError
-from specdojo.execution.run import RunnerContext
 from specdojo.execution.worker import Step, TaskWorker
+from specdojo.landing.context import Context
+from specdojo.landing.lander import Lander
 from specdojo.scheduling.dispatcher import RECHECK_SECONDS, Dispatcher
-from specdojo.scheduling.notify import NOTABLE, Notifier
+from specdojo.scheduling.notify import Notifier, is_notable
 from specdojo.scheduling.report import Listener, Report
 from specdojo.store.projection import Projection
 from specdojo.system import clock, locks
@@ -23,17 +26,22 @@ from specdojo.workspace import Workspace
 
 _POLL_SECONDS = 0.5
 _STOP_SECONDS = 20
+_PACK_SECONDS = 600
 
 
 class Runner:
-    """Each task has a thread of its own, which reports to this one through the inbox."""
+    """Each task has a thread of its own, and so has landing. They report to this one through the inbox."""
 
     def __init__(self, workspace: Workspace, request: RunRequest, listener: Listener) -> None:
         self._workspace = workspace
         self._request = request
         self._listener = listener
-        self._inbox: SimpleQueue[Event | TaskWorker | BaseException | signal.Signals] = SimpleQueue()
+        self._inbox: SimpleQueue[Event | TaskWorker | Lander | BaseException | signal.Signals] = SimpleQueue()
         self._active: dict[str, TaskWorker] = {}
+        self._lander: Lander | None = None
+        self._landed_at: tuple[int, float] | None = None  # the log's position at the last pass, and the time
+        self._has_finished_work = False
+        self._packed_at = time.monotonic()
         self._report = Report()
         self._error: BaseException | None = None
         self._signal: signal.Signals | None = None
@@ -41,8 +49,7 @@ class Runner:
 
         if not workspace.is_configured:
             raise RefusedError(f"There is no {workspace.layout.config}. Run `specdojo init` first.")
-        git, base = workspace.git().with_identity(), workspace.existing_base()
-        self._context = RunnerContext(workspace=workspace, git=git, base=base, announce=self._inbox.put)
+        self._context = Context(workspace=workspace, announce=self._inbox.put)
         self._dispatcher = Dispatcher(self._context, request)
 
     def run(self) -> Report:
@@ -58,6 +65,9 @@ class Runner:
         if self._error:
             raise self._error
         self._report.problems += self._dispatcher.problems()
+        self._report.problems += self._stalls()
+        if self._has_finished_work:
+            self._context.pack_objects()
         self._notify_if_finished()
         self._notifier.linger()
         return self._report
@@ -66,8 +76,12 @@ class Runner:
         """Returns whether there is reason for another."""
         if self._context.config.base not in (None, self._context.base):
             self._context.base = self._workspace.existing_base()
+        if time.monotonic() - self._packed_at > _PACK_SECONDS and self._has_finished_work:
+            self._packed_at = time.monotonic()
+            self._context.pack_objects()
         self._dispatcher.refresh()
         orphans = self._adopt()
+        self._land()
         self._fill()
         if not self._inbox.empty():
             self._receive()
@@ -75,7 +89,7 @@ class Runner:
             ahead = self._workspace.store.read(
                 lambda board: outlook(board, self._context.pool(board), self._request)
             )
-            if not (self._active or (self._request.wait and ahead.pending)):
+            if not (self._busy or (self._request.wait and ahead.pending)):
                 return False
             self._sleep(ahead, 1 if orphans else RECHECK_SECONDS)
         return not (self._signal or self._error)
@@ -99,6 +113,26 @@ class Runner:
                     locks.release(lock)
         return bool(others)
 
+    @property
+    def _busy(self) -> bool:
+        return bool(self._active or self._lander)
+
+    def _land(self) -> None:
+        """Starts a pass of landing, if there is work for one and the last did not find all as it is now."""
+        context, store = self._context, self._workspace.store
+        if self._lander:
+            if store.read(self._lander.is_pointless):
+                self._lander.interrupt()
+            return
+        last, position = self._landed_at, store.position()
+        if last and last[0] == position and not (self._request.wait and time.monotonic() - last[1] > 1):
+            return
+        refresh = self._request.restack and last is None
+        self._landed_at = position, time.monotonic()
+        if refresh or store.read(lambda board: landing.has_work(board, context.config, clock.now())):
+            self._lander = lander = Lander(context, patient=self._has_finished_work, refresh=refresh)
+            self._spawn(lander, lander.run)
+
     def _fill(self) -> None:
         while not self._context.stopping.is_set() and (claimed := self._dispatcher.claim()):
             event, task, lock = claimed
@@ -111,14 +145,22 @@ class Runner:
         def work() -> None:
             try:
                 worker.follow(step)
+            finally:
+                locks.release(worker.lock)
+
+        self._active[worker.run.task.id] = worker
+        self._spawn(worker, work)
+
+    def _spawn(self, owner: TaskWorker | Lander, work: Callable[[], None]) -> None:
+        def thread() -> None:
+            try:
+                work()
             except Exception as error:
                 self._inbox.put(error)
             finally:
-                locks.release(worker.lock)
-                self._inbox.put(worker)
+                self._inbox.put(owner)
 
-        self._active[worker.run.task.id] = worker
-        threading.Thread(target=work, daemon=True).start()
+        threading.Thread(target=thread, daemon=True).start()
 
     def _sleep(self, ahead: Outlook, most_seconds: float) -> None:
         """Until there is news, or the wall clock says so: a timer would stand still while a laptop sleeps."""
@@ -128,7 +170,7 @@ class Runner:
         if self._request.wait:
             self._workspace.layout.waiting.touch()
         while began <= (now := clock.now()) < until and store.position() == position:
-            if not self._active:
+            if not self._busy:
                 self._listener(ahead)
             if self._receive(min(_POLL_SECONDS, (until - now).total_seconds())):
                 return
@@ -143,25 +185,32 @@ class Runner:
             match message:
                 case Event():
                     self._report.events.append(message)
-                    if isinstance(message, NOTABLE):
+                    if isinstance(message, Finished):
+                        self._has_finished_work = True
+                        self._dispatcher.allow_again(message.task)
+                    if is_notable(message, self._context.config):
                         self._notifier.send(self._context.config.notify, message)
                     self._listener(message)
                 case TaskWorker():
                     if self._active.get(task_id := message.run.task.id) is message:
                         del self._active[task_id]
+                case Lander():
+                    self._lander = None
                 case BaseException():
                     self._error = self._error or message
                 case _:
                     self._signal = message
                     for worker in self._active.values():
                         worker.run.interrupt()
+                    if self._lander:
+                        self._lander.interrupt()
             if self._inbox.empty():
                 return True
             message = self._inbox.get()
 
     def _wind_down(self) -> None:
         """Lets the runs end. One that doesn't soon after a signal is left for the next tick to adopt."""
-        while self._active and (self._receive(_STOP_SECONDS) or not self._signal):
+        while self._busy and (self._receive(_STOP_SECONDS) or not self._signal):
             pass
         self._receive()
         if self._request.wait:
@@ -181,6 +230,16 @@ class Runner:
         finally:
             for number, handler in before.items():
                 signal.signal(number, handler)
+
+    def _stalls(self) -> list[str]:
+        """What this command found to be broken. A checkout that is only busy is no failure."""
+        steps = {event.step for event in self._report.events if isinstance(event, Stalled)}
+        stalls = self._workspace.store.read(lambda board: board.project.stalls)
+        return [
+            f"{step.capitalize()} waits: {stall.fault.reason}"
+            for step, stall in stalls.items()
+            if step in steps and stall.retry_at
+        ]
 
     def _notify_if_finished(self) -> None:
         """The queue is finished when all that is left needs a person."""

@@ -11,12 +11,21 @@ from typing import IO
 
 import msgspec
 
-from specdojo.core.events import Completed, Event, Halted, Postponed, Resumed, Stopped
+from specdojo.core.config import Config
+from specdojo.core.events import (
+    Completed,
+    Event,
+    Halted,
+    Postponed,
+    Recovered,
+    Resumed,
+    Stalled,
+    Stopped,
+    Verified,
+)
 from specdojo.core.values import State
 from specdojo.git.command import environment
 from specdojo.text.phrases import local
-
-NOTABLE = Halted, Postponed, Resumed, Completed
 
 type News = Event | dict[str, object]
 
@@ -36,6 +45,16 @@ _TIME_LIMIT_SECONDS = 60.0
 _PATIENCE_SECONDS = 2
 _LONGEST_SENTENCE = 300
 _FAILED = re.compile(r"^\[(?:exit status [1-9]\d*|ended for taking too long)\]$", re.MULTILINE)
+
+
+def is_notable(event: Event, config: Config) -> bool:
+    match event:
+        case Stalled():
+            return event.failures == 1
+        case Verified():
+            return config.land == "review"
+        case _:
+            return isinstance(event, Halted | Postponed | Resumed | Completed | Recovered)
 
 
 class Notifier:
@@ -113,10 +132,18 @@ def _describe(news: News) -> tuple[str, str]:
             return "deferred", f"{news.task} is deferred: {news.reason}"
         case Resumed():
             return "resumed", f"{news.task} was resumed by {news.by}"
+        case Verified():
+            return "review", f"{news.task} is ready to review"
+        case Stalled():
+            return "stalled", f"{news.step} waits: {news.fault.reason}"
+        case Recovered():
+            return "recovered", f"{news.step} waits no longer"
         case Completed():
             return "done", f"{news.task} is done"
         case Event():
             return news.type, news.type
         case _:
-            totals = ", ".join(f"{news[state]} {state}" for state in State if news.get(state))
+            totals = ", ".join(
+                f"{news[s]} {'to review' if s is State.REVIEW else s}" for s in State if news.get(s)
+            )
             return "queue_finished", f"the queue is finished: {totals}"

@@ -5,9 +5,21 @@ from collections.abc import Callable
 from msgspec import Struct
 
 from specdojo.core.decide.outlook import Outlook
-from specdojo.core.events import Blocked, Completed, Event, Started, Stopped, TaskEvent
+from specdojo.core.events import (
+    Blocked,
+    Completed,
+    Displaced,
+    Event,
+    Finished,
+    Started,
+    Stopped,
+    TaskEvent,
+    Verified,
+)
 
 type Listener = Callable[[Event | Outlook], None]
+
+_ENDINGS = Stopped, Finished, Displaced, Verified, Completed
 
 
 class Report(Struct):
@@ -28,7 +40,7 @@ class Report(Struct):
     @property
     def endings(self) -> dict[str, TaskEvent]:
         """The last thing that happened to each task that came to rest."""
-        return {event.task: event for event in self.events if isinstance(event, Stopped | Completed)}
+        return {event.task: event for event in self.events if isinstance(event, _ENDINGS)}
 
     @property
     def failed(self) -> bool:
@@ -38,8 +50,20 @@ class Report(Struct):
 
     @property
     def summary(self) -> str:
-        counts = {"done": 0, "deferred": 0, "blocked": 0}
-        for event in self.endings.values():
-            blocked = isinstance(event, Blocked) and event.due_at is None
-            counts["done" if isinstance(event, Completed) else "blocked" if blocked else "deferred"] += 1
-        return ", ".join(f"{count} {word}" for word, count in counts.items() if count) or "nothing to do"
+        words = list(map(_word, self.endings.values()))
+        order = "done", "to review", "to verify", "deferred", "blocked"
+        return ", ".join(f"{words.count(word)} {word}" for word in order if word in words) or "nothing to do"
+
+
+def _word(ending: TaskEvent) -> str:
+    match ending:
+        case Completed():
+            return "done"
+        case Verified():
+            return "to review"
+        case Finished() | Displaced():
+            return "to verify"
+        case Blocked(due_at=None):
+            return "blocked"
+        case _:
+            return "deferred"

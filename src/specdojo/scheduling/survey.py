@@ -1,4 +1,4 @@
-"""What the log can't know: whether the agents' programs are there, and whether people's checkouts are clear."""
+"""What the log can't know: whether the agents' programs are there."""
 
 from collections.abc import Mapping
 
@@ -6,10 +6,9 @@ from specdojo.core.config import Config
 from specdojo.core.decide import dispatch
 from specdojo.core.decide.dispatch import RunRequest
 from specdojo.core.pool import AgentPool, agent_scope
-from specdojo.core.state import Task, TaskQueries
+from specdojo.core.state import TaskQueries
 from specdojo.execution.program import find_program, program_name
-from specdojo.git import landing
-from specdojo.system import clock, locks
+from specdojo.system import clock
 from specdojo.workspace import Workspace
 
 _NO_PROGRAM = "Agent {name} can't be started: `{program}` was not found, or is not executable."
@@ -18,7 +17,7 @@ _NO_PROGRAM = "Agent {name} can't be started: `{program}` was not found, or is n
 class Survey:
     """One look at them. `missing` has the scope of each agent without a program, and why."""
 
-    def __init__(self, workspace: Workspace, config: Config, base: str | None = None) -> None:
+    def __init__(self, workspace: Workspace, config: Config) -> None:
         self._layout = layout = workspace.layout
         self._config = config
         self.missing = {
@@ -26,16 +25,6 @@ class Survey:
             for name, agent in config.agents.items()
             if agent.enabled and not find_program(agent, layout.root)
         }
-        self.clear_to_land: set[str] = set()
-        waiting = workspace.store.read(lambda board: [t for t in board.due(clock.now()) if t.waits_to_land])
-        for task in waiting:
-            with locks.holding(layout.git_lock):
-                if not landing.obstacle(workspace.worktree(task, base=base)):
-                    self.clear_to_land.add(task.id)
-
-    def allows(self, task: Task) -> bool:
-        """Claiming a task just to postpone it again would grow the log with every tick."""
-        return not task.waits_to_land or task.id in self.clear_to_land
 
     def problems(self, board: TaskQueries, request: RunRequest, benched: Mapping[str, str]) -> list[str]:
         """The missing programs, if a task is left waiting for want of one."""

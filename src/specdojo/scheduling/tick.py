@@ -1,6 +1,6 @@
 """The way into the runner. A tick with nothing to do loads no more than this."""
 
-from specdojo.core.decide import dispatch
+from specdojo.core.decide import dispatch, landing
 from specdojo.core.decide.dispatch import RunRequest
 from specdojo.scheduling.report import Listener, Report
 from specdojo.store.projection import Projection
@@ -12,7 +12,9 @@ def carry_out(
 ) -> Report:
     def has_work(board: Projection) -> bool:
         pool = workspace.pool(board)
-        return bool(pool.running) or any(dispatch.picks(board, pool, request))
+        if pool.running or landing.has_work(board, pool.config, pool.now):
+            return True
+        return any(dispatch.picks(board, pool, request)) or (request.restack and board.has_changes())
 
     def lacks_agents(board: Projection) -> bool:
         pool = workspace.pool(board)

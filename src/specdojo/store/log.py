@@ -144,7 +144,7 @@ class Log:
                 else:
                     seq += 1
                     if type(event) is Opened:
-                        self.check_format(event)
+                        self.check_format(event.format)
                     if event.seq != seq:
                         raise self.damaged(offset, f"it has seq {event.seq} where {seq} belongs")
                     yield offset, event
@@ -209,10 +209,10 @@ class Log:
             return
         sync_folder(self.path.parent)
 
-    def check_format(self, event: Opened) -> None:
-        if event.format > FORMAT:
+    def check_format(self, version: int) -> None:
+        if version > FORMAT:
             raise LogError(
-                f"{self.path} was written by a newer version, in format {event.format}; "
+                f"{self.path} was written by a newer version, in format {version}; "
                 f"this one reads format {FORMAT}. Upgrade specdojo."
             )
 

@@ -16,14 +16,14 @@ from specdojo.core.values import State
 from specdojo.store.log import Stamp
 
 # Raise this whenever the tables, the state types or `evolve` change: an older projection is then rebuilt.
-VERSION = 1
+VERSION = 2
 
 _TABLES = """
 CREATE TABLE head (version INTEGER, stamp BLOB, project BLOB, ranked INTEGER);
 CREATE TABLE tasks (
     added INTEGER PRIMARY KEY, id TEXT UNIQUE, key TEXT UNIQUE, estimate REAL, earliest_start REAL,
     allowed_agents BLOB, state TEXT, running INTEGER, due REAL, since REAL, ready INTEGER DEFAULT 0,
-    rank INTEGER, finish REAL
+    changed INTEGER, rank INTEGER, finish REAL
 );
 CREATE TABLE bodies (added INTEGER PRIMARY KEY, body BLOB);
 CREATE TABLE edges (task TEXT, dependency TEXT, PRIMARY KEY (task, dependency)) WITHOUT ROWID;
@@ -32,20 +32,22 @@ CREATE INDEX dependents ON edges (dependency);
 CREATE INDEX by_state ON tasks (state, since);
 CREATE INDEX by_finish ON tasks (finish);
 CREATE INDEX running ON tasks (added) WHERE running;
+CREATE INDEX changed ON tasks (added) WHERE changed;
 CREATE INDEX due ON tasks (due, added) WHERE due IS NOT NULL;
 CREATE INDEX agent_lists ON tasks (allowed_agents) WHERE ready;
 CREATE INDEX ready_by_rank ON tasks (rank, allowed_agents) WHERE ready;
 CREATE INDEX ready_by_added ON tasks (added, allowed_agents) WHERE ready;
 CREATE VIEW unmet AS
     SELECT task, dependency FROM edges
-    WHERE NOT EXISTS (SELECT 1 FROM tasks WHERE id = dependency AND state = 'done');
+    WHERE NOT EXISTS (SELECT 1 FROM tasks WHERE id = dependency AND state IN ('review', 'done'));
 """
 _UPSERT = """
-INSERT INTO tasks (added, id, key, estimate, earliest_start, allowed_agents, state, running, due, since)
-VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+INSERT INTO tasks (added, id, key, estimate, earliest_start, allowed_agents, state, running, due, since, changed)
+VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
 ON CONFLICT (added) DO UPDATE SET
-    (estimate, earliest_start, allowed_agents, state, running, due, since) = (excluded.estimate,
-    excluded.earliest_start, excluded.allowed_agents, excluded.state, excluded.running, excluded.due, excluded.since)
+    (estimate, earliest_start, allowed_agents, state, running, due, since, changed) = (excluded.estimate,
+    excluded.earliest_start, excluded.allowed_agents, excluded.state, excluded.running, excluded.due, excluded.since,
+    excluded.changed)
 """
 _SET_READY = (
     "UPDATE tasks SET ready = state = 'todo' AND NOT EXISTS (SELECT 1 FROM unmet WHERE task = tasks.id)"
@@ -73,7 +75,7 @@ def _row(task: Task) -> tuple[object, ...]:
         due = 0 if stop.at_once else stop.due_at.timestamp()
     allowed_agents = None if spec.human else json.encode(spec.agents)
     identity = task.added, task.id, key_of(task.id)
-    progress = task.state.value, task.run is not None, due, task.since.timestamp()
+    progress = task.state.value, task.run is not None, due, task.since.timestamp(), task.change is not None
     return *identity, spec.estimate, spec.earliest_start, allowed_agents, *progress
 
 
@@ -143,6 +145,12 @@ class Projection:
 
     def running(self) -> list[Task]:
         return list(self._tasks("tasks t INDEXED BY running WHERE running"))
+
+    def has_changes(self) -> bool:
+        return bool(self._one("SELECT 1 FROM tasks INDEXED BY changed WHERE changed"))
+
+    def with_changes(self) -> list[Task]:
+        return list(self._tasks("tasks t INDEXED BY changed WHERE changed"))
 
     def due(self, now: datetime) -> Iterator[Task]:
         return self._tasks("tasks t INDEXED BY due WHERE due <= ? ORDER BY due, added", now.timestamp())
@@ -224,9 +232,9 @@ class Projection:
         tasks, before = changes.tasks, changes.before
         changed = [task for task in tasks.values() if task is not before.get(task.id)]
         planned = [task for task in changed if task.id not in before or task.spec is not before[task.id].spec]
-        # Only a task's becoming done, or ceasing to be, matters to those that wait for it.
-        was_done = {task.id for task in before.values() if task.state is State.DONE}
-        crossed = [task for task in changed if (task.state is State.DONE) != (task.id in was_done)]
+        # Only a task's coming to meet a dependency, or ceasing to, matters to those that wait for it.
+        met = {task.id for task in before.values() if task.state.meets_dependency}
+        crossed = [task for task in changed if task.state.meets_dependency != (task.id in met)]
         reopened = any(t.id in before and before[t.id].state.closed and not t.state.closed for t in changed)
         offsets = ((tasks[name].added, run[0], run.tobytes()) for name, run in changes.offsets.items())
 
@@ -256,7 +264,9 @@ class Projection:
         yield "the log position", self.stamp.seq
         yield "holds and routines", self.project
         yield "the order of ready tasks", [task.id for task in self.all_ready("critical-first")]
-        columns = "id, key, estimate, earliest_start, allowed_agents, state, running, due, since, ready"
+        columns = (
+            "id, key, estimate, earliest_start, allowed_agents, state, running, due, since, changed, ready"
+        )
         for body, *row in self._db.execute(f"SELECT body, {columns} FROM tasks JOIN bodies USING (added)"):
             task = _task_decoder().decode(body)
             yield f"task {row[0]}", hash((body, *row, self.offsets(task).tobytes(), *self.unmet(task.id)))

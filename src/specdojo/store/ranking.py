@@ -9,7 +9,7 @@ from specdojo.core.order import Node, critical_first
 # The tasks whose place matters or whose finish is unknown, and all that come after them.
 _IN_PLAY = """
 CREATE TEMP TABLE in_play AS WITH RECURSIVE found (id) AS (
-    SELECT id FROM tasks WHERE state IN ('todo', 'doing', 'deferred', 'blocked')
+    SELECT id FROM tasks WHERE state IN ('todo', 'doing', 'verifying', 'review', 'deferred', 'blocked')
     UNION SELECT id FROM tasks WHERE finish IS NULL
     UNION SELECT task FROM edges JOIN found ON dependency = found.id
 ) SELECT id, estimate, earliest_start FROM found JOIN tasks USING (id) ORDER BY added

@@ -2,21 +2,30 @@
 
 import shutil
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import count, product
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
+from msgspec import Struct, json
 from msgspec.structs import replace
 
 from specdojo.core import events as e
 from specdojo.core.evolve import evolve
 from specdojo.core.machine import replay_step
 from specdojo.core.state import Task
-from specdojo.core.values import Stage, TaskSpec
-from specdojo.errors import RefusedError
+from specdojo.core.values import Cause, Change, Stage, TaskSpec
+from specdojo.errors import LogError, RefusedError
 from specdojo.store.log import Log, decoder, encode, sync
 
 _STAND_IN = "stands in for an event that was lost from the log"
+_TYPES = {kind.__struct_config__.tag for kind in get_args(e.AnyEvent)}
+
+
+class _AnyFormat(Struct):
+    type: str
+    seq: int
+    format: int = 0
 
 
 def repair_log(log: Log) -> tuple[list[str], Path | None]:
@@ -59,6 +68,7 @@ def _sound_events(log: Log, repairs: list[str]) -> Iterator[e.Event]:
             try:
                 event = decoder().decode(line)
             except ValueError as error:
+                _refuse_if_newer(log, line, number, error)
                 repairs.append(f"line {number}: dropped ({error})")
                 continue
             if line == previous:
@@ -66,7 +76,7 @@ def _sound_events(log: Log, repairs: list[str]) -> Iterator[e.Event]:
                 continue
             previous = line
             if isinstance(event, e.Opened):
-                log.check_format(event)
+                log.check_format(event.format)
             elif not opened:
                 yield e.Opened(at=event.at)
             opened = True
@@ -80,6 +90,23 @@ def _sound_events(log: Log, repairs: list[str]) -> Iterator[e.Event]:
                 yield from steps
             else:
                 repairs.append(f"line {number}: dropped (`{event.type}` fits no history of {event.task})")
+
+
+def _refuse_if_newer(log: Log, line: bytes, number: int, error: ValueError) -> None:
+    """A whole event with a type or a word that we don't know is no damage, and dropping it would lose what it says."""
+    with suppress(ValueError):
+        found = json.decode(line, type=_AnyFormat)
+        log.check_format(found.format)
+        if found.type not in _TYPES:
+            unknown = f"is an event of the unknown type {found.type[:40]!r}"
+        elif str(error).startswith("Invalid enum value"):
+            unknown = f"has a value that this version doesn't know ({str(error)[:200]})"
+        else:
+            return
+        raise LogError(
+            f"{log.path}, line {number}, {unknown}. Nothing was changed. "
+            "If a newer version wrote it, upgrade specdojo; if not, correct or delete the line."
+        )
 
 
 def _bridge(task: Task | None, event: e.TaskEvent) -> tuple[tuple[e.TaskEvent, ...], Task] | None:
@@ -103,11 +130,20 @@ def _stand_ins(task: Task | None, event: e.TaskEvent) -> list[e.TaskEvent]:
     run = getattr(event, "previous_run", None) or getattr(event, "run", None)
     attempts = task.attempts + 1 if task else 1
     lost = TaskSpec(prompt="", title="(its prompt was lost from the log)", human=True)
+    landing: list[e.TaskEvent] = []
+    if isinstance(event, e.Verified):
+        run = (task and task.run) or "lost"
+        landing = [e.Finished(**about, run=run, change=Change(commit=event.commit))]
+    elif isinstance(event, e.Rejected | e.Included):  # or work that was turned down might land after all
+        landing = [e.Blocked(**about, stage=Stage.INTEGRATION, reason=_STAND_IN, attempts=attempts - 1)]
+    elif isinstance(event, e.Resumed):
+        landing = [e.Returned(**about, stage=Stage.AGENT, reason=_STAND_IN, cause=Cause.VERIFY)]
     return [
         e.Added(**about, spec=lost),
         e.Claimed(**about, run=run, attempts=attempts, msg=_STAND_IN),
         e.Resumed(**about, run=run, attempts=attempts, msg=_STAND_IN),
         e.Interrupted(**about, stage=Stage.AGENT, reason=_STAND_IN, requested=True),
+        *landing,
         e.Unblocked(**about, msg=_STAND_IN),
         e.Released(**about, msg=_STAND_IN),
         e.Reopened(**about, msg=_STAND_IN),

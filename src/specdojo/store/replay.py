@@ -2,8 +2,9 @@
 
 from array import array
 from collections.abc import Callable, Iterable
+from functools import partial
 
-from specdojo.core import machine
+from specdojo.core import machine, rules
 from specdojo.core.events import Event, TaskEvent
 from specdojo.core.evolve import Rules, evolve, evolve_project
 from specdojo.core.state import Task
@@ -14,8 +15,7 @@ from specdojo.store.projection import Changes, Projection
 type Progress = Callable[[int, int], None]
 
 
-def _fold(board: Projection, entries: Iterable[tuple[int, Event]], step: Rules) -> Changes:
-    changes = Changes(board.project)
+def _fold(board: Projection, entries: Iterable[tuple[int, Event]], step: Rules, changes: Changes) -> Changes:
     tasks, offsets = changes.tasks, changes.offsets
     task: Task | None
     for offset, event in entries:
@@ -32,9 +32,18 @@ def _fold(board: Projection, entries: Iterable[tuple[int, Event]], step: Rules) 
     return changes
 
 
-def validate(board: Projection, entries: Iterable[tuple[int, Event]]) -> Changes:
-    """What new events would change. The state machine refuses those that it does not allow."""
-    return _fold(board, entries, machine.step)
+def validate(board: Projection, entries: Iterable[tuple[int, Event]], *, past: bool = False) -> Changes:
+    """What new events would change. The machine refuses those that it does not allow.
+
+    Events that tell of the `past` are held to its table, but not to its conditions.
+    """
+    changes = Changes(board.project)
+
+    def unmet(task: Task) -> list[str]:
+        others = ((name, changes.tasks.get(name) or board.find(name)) for name in task.spec.after)
+        return [name for name, other in others if not (other and other.state.meets_dependency)]
+
+    return _fold(board, entries, machine.replay_step if past else partial(rules.step, unmet=unmet), changes)
 
 
 def catch_up(board: Projection, log: Log, progress: Progress | None = None) -> None:
@@ -51,7 +60,7 @@ def catch_up(board: Projection, log: Log, progress: Progress | None = None) -> N
             yield entry
 
     try:
-        changes = _fold(board, entries(), machine.replay_step)
+        changes = _fold(board, entries(), machine.replay_step, Changes(board.project))
     except RefusedError as error:
         raise log.damaged(offset, str(error)) from None
     board.save(changes, log.stamp(seq))

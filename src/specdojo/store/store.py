@@ -6,16 +6,16 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from itertools import accumulate
 from pathlib import Path
-from threading import Lock
+from threading import Lock, get_ident
 from typing import TYPE_CHECKING, cast
 
 from msgspec import DecodeError, Struct
 from msgspec.structs import replace
 
-from specdojo.core.events import Event, Opened
+from specdojo.core.events import FORMAT, Event, Opened
 from specdojo.core.state import Task
 from specdojo.errors import LogError
-from specdojo.store.log import Log, encode, round_trip
+from specdojo.store.log import Log, round_trip
 from specdojo.store.projection import Projection
 from specdojo.system import locks
 
@@ -52,11 +52,14 @@ class Store:
         self._database = folder / "projection.db"
         self._warn = warn
         self._connection_in_use = Lock()
+        self._in_use_by: int | None = None
         self._board: Projection | None = None
         self._opened_as: tuple[int, int] | None = None
 
     def read[T](self, query: Callable[[Projection], T]) -> T:
         """Answers a query on the present state. The answer must not be lazy."""
+        if self._in_use_by == get_ident() and self._board:  # a query or a decision asks something in turn
+            return query(self._board)
         with self._guarded(), locks.holding(self._lock, shared=True):
             try:
                 board = self._open()
@@ -67,19 +70,26 @@ class Store:
         with self._exclusive():
             return self._on_present(query)
 
-    def append[E: Event](self, decide: Callable[[Projection], Sequence[E]]) -> list[E]:
-        """Appends what `decide` makes of the present state. Once this returns, the events are on disk."""
+    def append[E: Event](self, decide: Callable[[Projection], Sequence[E]], *, past: bool = False) -> list[E]:
+        """Appends what `decide` makes of the present state. Once this returns, the events are on disk.
+
+        `past` is for an imported history, which has happened whether or not it met our conditions.
+        """
         from specdojo.store.replay import validate
 
         def draft(board: Projection) -> tuple[list[E], list[bytes], Callable[[], None]]:
             stamp, events = board.stamp, decide(board)
-            header = [encode(Opened(seq=1, at=events[0].at))] if events and not stamp.seq else []
-            first = stamp.seq + len(header) + 1
-            written = [round_trip(replace(event, seq=seq)) for seq, event in enumerate(events, first)]
-            lines, events = [line for line, _ in written], [cast(E, event) for _, event in written]
-            offsets = accumulate(map(len, lines), initial=stamp.position + sum(map(len, header)))
-            changes = validate(board, zip(offsets, events, strict=False))
-            return events, header + lines, lambda: board.save(changes, self._log.stamp(events[-1].seq))
+            # An older release stops at this line, and asks to be upgraded.
+            header: list[Event] = (
+                [Opened(at=events[0].at)] if events and board.project.format < FORMAT else []
+            )
+            numbered = enumerate(header + list(events), stamp.seq + 1)
+            written = [round_trip(replace(event, seq=seq)) for seq, event in numbered]
+            lines, stored = [line for line, _ in written], [event for _, event in written]
+            offsets = accumulate(map(len, lines), initial=stamp.position)
+            changes = validate(board, zip(offsets, stored, strict=False), past=past)
+            events = cast(list[E], stored[len(header) :])
+            return events, lines, lambda: board.save(changes, self._log.stamp(events[-1].seq))
 
         with self._exclusive():
             events, lines, save = self._on_present(draft)
@@ -133,11 +143,14 @@ class Store:
     @contextmanager
     def _guarded(self) -> Iterator[None]:
         with self._connection_in_use:
+            self._in_use_by = get_ident()
             try:
                 yield
             except OSError as error:
                 cause = f"{error.strerror}: {error.filename or self._log.path}"
                 raise LogError(f"{cause}. Nothing was recorded; try again once that is put right.") from error
+            finally:
+                self._in_use_by = None
 
     @contextmanager
     def _exclusive(self) -> Iterator[None]:

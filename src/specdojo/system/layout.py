@@ -2,11 +2,14 @@
 
 import os
 from pathlib import Path
+from threading import get_ident
 
 from msgspec import Struct
 
 from specdojo.core.names import slug_of
 from specdojo.errors import GitError
+
+POINTER = "specdojo-project"  # in the git folder of each of our worktrees
 
 
 class Layout(Struct, frozen=True):
@@ -35,14 +38,14 @@ class Layout(Struct, frozen=True):
         return self.state / "locks" / f"{slug_of(task_id)}.lock"
 
     @property
-    def integration_lock(self) -> Path:
-        """Held from merging the base until landing on it, so that what was verified is what lands."""
-        return self.state / "integration.lock"
+    def stack_lock(self) -> Path:
+        """Held briefly, to change the review stack or the base, or to take a task out of either."""
+        return self.state / "stack.lock"
 
     @property
-    def git_lock(self) -> Path:
-        """Held briefly, to change the base branch or the list of worktrees."""
-        return self.state / "git.lock"
+    def verify_lock(self) -> Path:
+        """Held by whoever uses the worktree for `verify`. Take it before the stack's lock, never after."""
+        return self.state / "verify.lock"
 
     @property
     def notify_log(self) -> Path:
@@ -60,19 +63,44 @@ class Layout(Struct, frozen=True):
 
     def worktree(self, task_id: str, recorded: str | None) -> Path:
         """Where a task's worktree is or will be. A recorded path may be of a moved or copied repository."""
-        if recorded and (admin := linked_git_dir(Path(recorded))):
-            was_moved = not admin.exists()
-            if was_moved or admin.parent.parent == self.common:
+        if recorded and (common := repository_of(Path(recorded))):
+            was_moved = not common.exists()
+            if was_moved or common == self.common:
                 return Path(recorded)
         return self.worktrees / slug_of(task_id)
 
 
-def write_whole(file: Path, content: bytes) -> None:
+def write_whole(file: Path, content: bytes, *, durably: bool = False) -> None:
     """Nobody, and no crash, finds the file half written."""
-    draft = file.with_name(f"{file.name}.new")
-    draft.write_bytes(content)
-    draft.chmod(0o644)  # launchd refuses a file that others can write
-    draft.replace(file)
+    draft = file.with_name(f"{file.name}.{os.getpid()}-{get_ident()}.new")
+    try:
+        with draft.open("wb") as out:
+            out.write(content)
+            if durably:
+                out.flush()
+                os.fsync(out.fileno())
+        draft.chmod(0o644)  # launchd refuses a file that others can write
+        draft.replace(file)
+    except OSError:
+        draft.unlink(missing_ok=True)
+        raise
+
+
+def project_of(worktree: Path) -> Layout | None:
+    """The project that one of our worktrees points to."""
+    try:
+        root, common = os.fsdecode((worktree / ".git" / POINTER).read_bytes()).split("\0")
+    except OSError, ValueError:
+        return None
+    return Layout(Path(root), Path(common))
+
+
+def repository_of(worktree: Path) -> Path | None:
+    """The git folder that a worktree belongs to, whether it is one of ours or linked."""
+    if project := project_of(worktree):
+        return project.common
+    admin = linked_git_dir(worktree)
+    return admin and admin.parent.parent
 
 
 def linked_git_dir(checkout: Path) -> Path | None:
@@ -95,6 +123,10 @@ def find_layout(start: Path) -> Layout:
     if not start.is_dir():
         raise GitError(f"There is no folder {start}.")
     for folder in (start, *start.parents):
+        if project := project_of(folder):
+            if not project.common.is_dir():
+                raise _moved(folder)
+            return project
         if (folder / ".git").is_dir():
             return Layout(folder, (folder / ".git").resolve())
         if admin := linked_git_dir(folder):
@@ -102,9 +134,13 @@ def find_layout(start: Path) -> Layout:
     raise GitError(f"{start} is not in a git repository. Change to one, or run `git init`.")
 
 
+def _moved(worktree: Path) -> GitError:
+    return GitError(f"The repository of {worktree} has moved. Run this command in its main checkout.")
+
+
 def _from_linked(checkout: Path, admin: Path) -> Layout:
     if not admin.is_dir():
-        raise GitError(f"The repository of {checkout} has moved. Run this command in its main checkout.")
+        raise _moved(checkout)
     if not (admin / "commondir").exists():  # a submodule, or a separate git folder
         return Layout(checkout, admin)
     common = (admin / os.fsdecode((admin / "commondir").read_bytes()).strip()).resolve()

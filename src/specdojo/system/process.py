@@ -13,10 +13,11 @@ from threading import Timer
 from msgspec import Struct
 
 from specdojo.system import clock, locks
+from specdojo.system.files import tail
 
 # Records the group and the exit status, then ends whatever the program left running in its group.
 _WRAPPER = 'job=$1; shift; echo $$ >"$job.pid"; (exec "$@"); echo $? >"$job.exit"; kill -KILL 0'
-_NAMES = "setup", "agent", "verify"
+_NAMES = "setup", "agent", "hook", "verify"
 _MARK = "SPECDOJO_JOB"
 _POLL_SECONDS = 0.05
 _GRACE_POLLS = 100
@@ -28,7 +29,7 @@ class Exit(Struct, frozen=True):
 
 
 class DetachedProcess:
-    """The agent, `setup` or `verify` of one run.
+    """An agent, `setup`, a hook or `verify`.
 
     Its standard output is a locked file, so it counts as live for as long as any of its processes could
     still write there, whatever has become of the runner or the wrapper.
@@ -61,7 +62,7 @@ class DetachedProcess:
     ) -> None:
         """Without `stdin` it is a plain command, whose errors go to `stdout` too."""
         self._stem.parent.mkdir(parents=True, exist_ok=True)
-        # `verify` runs again if the base has moved.
+        # A hook may run again.
         for suffix in ("out", "pid", "exit", "timeout", "stopped"):
             self._file(suffix).unlink(missing_ok=True)
         # This clock is shared by all processes, can't be set back, and stands still while a laptop sleeps.
@@ -97,12 +98,6 @@ class DetachedProcess:
     def started_ns(self) -> int:
         """By the file system's clock."""
         return self._file("start").stat().st_mtime_ns
-
-    @property
-    def ended_ns(self) -> int:
-        """The last moment at which it is known to have run."""
-        files = map(self._file, ("out", "exit", "stopped"))
-        return max((file.stat().st_mtime_ns for file in files if file.exists()), default=0)
 
     @property
     def live(self) -> bool:
@@ -164,10 +159,17 @@ class DetachedProcess:
             time.sleep(_POLL_SECONDS)
         return False
 
-    def tail(self, most_bytes: int = 3000) -> str:
+    def failure(self) -> str | None:
+        """How it failed, if it did."""
+        if self.timed_out:
+            return "ran out of time"
+        if self.exit is None:
+            return "was killed"
+        return f"exited {self.exit.code}" if self.exit.code else None
+
+    def tail(self) -> str:
         with self.stdout.open("rb") as file:
-            file.seek(max(0, file.seek(0, os.SEEK_END) - most_bytes))
-            return file.read(most_bytes).decode(errors="replace").strip()
+            return tail(file).strip()
 
 
 def kill_strays(jobs: Sequence[DetachedProcess], working_in: Path | None = None) -> None:

@@ -1,7 +1,6 @@
 """Finds what would spoil an unattended night. It starts no agent and records nothing."""
 
 import os
-import re
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Literal
@@ -9,7 +8,7 @@ from typing import Literal
 from msgspec import Struct
 
 from specdojo.core.config import Config
-from specdojo.core.values import State
+from specdojo.core.values import Cause, State
 from specdojo.errors import GitError, InputError, LogError, SpecdojoError
 from specdojo.execution.program import find_program, program_name
 from specdojo.project import Project
@@ -23,8 +22,6 @@ from specdojo.upkeep.environment import shortfalls
 from specdojo.upkeep.installation import installed
 from specdojo.upkeep.schedulers import SCHEDULERS
 from specdojo.workspace import Workspace
-
-OLDEST_GIT = 2, 36
 
 type Level = Literal["ok", "warning", "problem", "skipped"]
 type Verdicts = Iterator[tuple[Level, str]]
@@ -78,24 +75,24 @@ class _Checks:
 
     @cached_property
     def _config(self) -> Config:
-        if not self._layout.config.exists():
+        if not self._workspace.is_configured:
             raise InputError(f"There is no {self._layout.config}. Run `specdojo init`.")
         return self._workspace.config
 
     def git(self) -> Verdicts:
         git = self._workspace.git()
-        version = git("version")
-        if tuple(map(int, re.findall(r"\d+", version)[:2])) < OLDEST_GIT:
-            yield "problem", f"{version} is too old. Install {OLDEST_GIT[0]}.{OLDEST_GIT[1]} or later."
-        else:
-            git("rev-parse", "--git-dir")  # fails if git distrusts the repository's owner
-            yield "ok", version
+        version = git.check_version()
+        git("rev-parse", "--git-dir")  # fails if git distrusts the repository's owner
+        yield "ok", version
 
     def config(self) -> Verdicts:
         contents = (
             f"{count(len(self._config.agents), 'agent')}, {count(len(self._config.routines), 'routine')}"
         )
-        yield "ok", f"{self._layout.config}: {contents}"
+        if note := self._workspace.config_note:
+            yield "warning", note
+        else:
+            yield "ok", f"{self._layout.config}: {contents}"
 
     def log(self) -> Verdicts:
         found = self._store.check(self._progress)
@@ -116,7 +113,8 @@ class _Checks:
         elif problem := self._workspace.base_problem(base):
             yield "problem", problem
         else:
-            yield "ok", f"work lands on {base}"
+            when = "once you accept it" if self._config.land == "review" else "as soon as it is verified"
+            yield "ok", f"work lands on {base} {when}"
 
     def agents(self) -> Verdicts:
         root, config = self._layout.root, self._layout.config
@@ -147,12 +145,16 @@ class _Checks:
         for agents, ids in unserved.items():
             way_out = f"Add or enable it in {self._layout.config}, or `specdojo task load` other `agents`."
             yield "problem", f"Only {agents} may take {listing(ids)}, but no such agent is enabled. {way_out}"
+        stalls = self._store.read(lambda board: board.project.stalls)
+        for stall in stalls.values():
+            level: Level = "warning" if stall.fault.cause is Cause.BUSY else "problem"
+            yield level, f"{stall.step.capitalize()} waits: {stall.fault.reason}"
         ready = self._store.read(Projection.count_ready)
         starts = any(r.enabled and r.action != "exec-resume" for r in self._config.routines.values())
         if ready and not starts and heartbeat.is_ticking(self._layout):
             way_out = "Add an exec-auto routine, or run `specdojo exec cycle`."
             yield "warning", f"{count(ready, 'task')} ready, but no routine starts tasks. {way_out}"
-        elif not unserved:
+        elif not (unserved or stalls):
             yield "ok", f"{count(ready, 'task')} ready"
 
     def notify(self) -> Verdicts:

@@ -1,27 +1,33 @@
 """Removes what tasks have left behind and nobody needs."""
 
-import os
 import shutil
 from collections.abc import Iterator
-from contextlib import suppress
 from datetime import datetime, timedelta
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from specdojo.core.names import slug_of
+from specdojo.checkout import clean
+from specdojo.checkout.folder import TRASH
+from specdojo.checkout.worktree import SET_ASIDE, Worktree
+from specdojo.core.names import branch_of, slug_of
 from specdojo.core.state import Task
 from specdojo.core.values import State
 from specdojo.errors import GitError
 from specdojo.execution.runs import runs_of
-from specdojo.git.worktree import Worktree
+from specdojo.git.refs import delete_refs
+from specdojo.landing.aftermath import beyond_files, has_work_off_base
+from specdojo.landing.checks import Passes
 from specdojo.project import Project
 from specdojo.store.projection import Projection
 from specdojo.store.replay import Progress
 from specdojo.system import clock, locks
-from specdojo.system.process import DetachedProcess
+from specdojo.system.files import has_files, names_in, remove, size_of
+from specdojo.system.process import DetachedProcess, stop_all
+from specdojo.text.phrases import listing
 from specdojo.workspace import Workspace
 
 OLD = timedelta(days=14)
@@ -33,13 +39,14 @@ class Leftover(Struct, frozen=True, kw_only=True):
     """Something that `gc` removed, or in a dry run would remove, unless it says why it is `kept`.
 
     Attributes:
-        kind: a run's output, a worktree with its branch, or a branch alone.
-        name: its path, or the branch's name.
+        task: whose it is, if anyone's.
+        kind: a run's output, a worktree with its ref, a ref alone, or a branch of 0.1.0 alone.
+        name: its path, or the name of the ref or branch.
         size: in bytes.
     """
 
-    task: str
-    kind: Literal["output", "worktree", "branch"]
+    task: str | None
+    kind: Literal["output", "worktree", "ref", "branch"]
     name: str
     size: int
     kept: str | None = None
@@ -48,7 +55,7 @@ class Leftover(Struct, frozen=True, kw_only=True):
 def gc(
     project: Project, *, older_than: timedelta = OLD, dry_run: bool = False, progress: Progress | None = None
 ) -> list[Leftover]:
-    """Removes run output beyond an age, and the merged worktrees and branches of tasks at rest."""
+    """Removes run output beyond an age, and the worktrees of tasks at rest whose work is safe."""
     collector = _Collector(project.workspace, older_than, dry_run=dry_run)
     task_ids = collector.candidates()
     found: list[Leftover] = []
@@ -56,7 +63,7 @@ def gc(
         if progress:
             progress(done, len(task_ids))
         found += collector.collect(task_id)
-    return found
+    return [*found, *collector.finish()]
 
 
 class _Collector:
@@ -66,15 +73,21 @@ class _Collector:
         self._git = workspace.git()
         self._older_than = older_than
         self._dry_run = dry_run
-        branches = self._git("for-each-ref", "--format=%(refname:lstrip=3)", "refs/heads/exec/").split("\n")
-        self._with_worktree = {*branches, *_names_in(self._layout.worktrees)}
+        self._branches = self._names_under("refs/heads/exec/")  # of 0.1.0
+        self._with_work = (
+            self._branches | self._names_under("refs/specdojo/tasks/") | names_in(self._layout.worktrees)
+        )
+        self._needless: list[str] = []
+
+    def _names_under(self, prefix: str) -> set[str]:
+        return set(self._git("for-each-ref", "--format=%(refname:lstrip=3)", prefix).split())
 
     @cached_property
     def _base(self) -> str:
         return self._workspace.existing_base()
 
     def candidates(self) -> list[str]:
-        slugs = self._with_worktree | _names_in(self._layout.state / "runs")
+        slugs = self._with_work | names_in(self._layout.state / "runs")
         return [name for name in self._workspace.store.read(Projection.ids) if slug_of(name) in slugs]
 
     def collect(self, task_id: str) -> list[Leftover]:
@@ -87,7 +100,7 @@ class _Collector:
                 job.live for job in DetachedProcess.all_in(self._layout.runs(task.id))
             ):
                 return []
-            return [*self._worktree(task), *self._output(task)]
+            return [*self._worktree(task, lock), *self._output(task)]
         finally:
             locks.release(lock)
 
@@ -98,11 +111,10 @@ class _Collector:
             needed = self._last_runs(task)
             old = [run for run in old if run.name not in needed]
         for run in old:
-            yield Leftover(task=task.id, kind="output", name=str(run), size=_size(run))
+            yield Leftover(task=task.id, kind="output", name=str(run), size=size_of(run))
             if not self._dry_run:
                 shutil.rmtree(run)
-        # Any other task may yet need its `committed` record, to tell that a person has merged its work.
-        if task.state is State.DONE and not self._dry_run and _names_in(folder) <= {"committed"}:
+        if task.state is State.DONE and not self._dry_run and not any(folder.glob("*/")):
             shutil.rmtree(folder, ignore_errors=True)
 
     def _last_runs(self, task: Task) -> set[str | None]:
@@ -110,53 +122,77 @@ class _Collector:
         starts = [run.start for run in runs_of(self._workspace, task.id)]
         return {start.run for start in starts[-1:] + [start for start in starts if start.agent][-1:]}
 
-    def _worktree(self, task: Task) -> Iterator[Leftover]:
-        # Before its first claim, a branch of this name is someone else's.
-        is_ours = task.attempts or task.worktree
-        if task.state not in _AT_REST or not is_ours or slug_of(task.id) not in self._with_worktree:
+    def _worktree(self, task: Task, lock: int) -> Iterator[Leftover]:
+        # Before its first claim, a folder or a branch of this name is someone else's.
+        is_ours, slug = task.attempts or task.worktree, slug_of(task.id)
+        if task.state not in _AT_REST or not is_ours or slug not in self._with_work:
             return
-        worktree = self._workspace.worktree(task, self._git, self._base)
-        present, tip = worktree.path.exists(), self._git.tip(worktree.branch)
-        if not (present or tip):
-            return
-        size, kept = _size(worktree.path), self._reason_to_keep(worktree)
+        worktree = Worktree(self._layout, replace(self._git, lock=lock), task, self._base)
+        present, size = worktree.path.exists(), size_of(worktree.path)
+        branch = branch_of(task.id) if slug in self._branches else None
         try:
-            if not (kept or self._dry_run or worktree.remove(tip or "")):
-                kept = "git refused to remove it"
+            kept = self._reason_to_keep(worktree, branch)
+            if not (kept or self._dry_run):
+                worktree.remove()
+                self._needless += [worktree.ref, *([f"refs/heads/{branch}"] if branch else [])]
         except (GitError, OSError) as error:  # one task's trouble must not keep the others' leftovers
             kept = str(error)
         if present:
             yield Leftover(task=task.id, kind="worktree", name=str(worktree.path), size=size, kept=kept)
         else:
-            yield Leftover(task=task.id, kind="branch", name=worktree.branch, size=0, kept=kept)
+            kind: Literal["branch", "ref"] = "branch" if branch else "ref"
+            yield Leftover(task=task.id, kind=kind, name=branch or worktree.ref, size=0, kept=kept)
 
-    def _reason_to_keep(self, worktree: Worktree) -> str | None:
-        checkout = self._git.checkouts().get(worktree.branch)
-        if worktree.branch == worktree.base:
+    def _reason_to_keep(self, worktree: Worktree, branch: str | None) -> str | None:
+        task, off_base = worktree.task, f"it has work that is not on {worktree.base}"
+        if branch == worktree.base:
             return "it is the base branch"
-        if checkout not in (None, worktree.path):
+        checkout = self._git.checkouts().get(branch) if branch else None
+        if checkout and checkout != worktree.path and checkout.exists():
             return f"its branch is checked out in {checkout}"
-        if worktree.path.exists() and not (checkout and worktree.exists):
-            return f"it is not a worktree of {worktree.branch}"
-        if Path.cwd().is_relative_to(worktree.path):
-            return "it is the working directory"
-        if worktree.exists and worktree.admin("locked").exists():
-            return "it is locked"
-        return f"it has work that is not on {worktree.base}" if worktree.has_unmerged_work() else None
+        is_settled = task.commit is not None or self._was_rejected(worktree)
+        if not has_files(worktree.path):
+            return off_base if (branch or not is_settled) and has_work_off_base(worktree) else None
+        if not worktree.open():
+            return "it is no worktree of this task"
+        found = worktree.snapshot()
+        if reason := beyond_files(worktree, found.nested):
+            return reason
+        if found.left_out and not is_settled:
+            return f"it has files that were left out of its change: {listing(found.left_out, 3)}"
+        is_safe = is_settled and found.tree == worktree.baseline.submitted
+        return off_base if not is_safe and has_work_off_base(worktree) else None
 
+    def _was_rejected(self, worktree: Worktree) -> bool:
+        """Whether its last saved work is kept under a ref of its own. A task's state doesn't tell that."""
+        saved = self._git.resolve(worktree.ref)
+        return bool(saved and self._git("for-each-ref", f"--points-at={saved}", "refs/specdojo/kept/"))
 
-def _names_in(folder: Path) -> set[str]:
-    return {path.name for path in folder.glob("*")}
+    def finish(self) -> Iterator[Leftover]:
+        """What belongs to no one task."""
+        delete_refs(self._git, self._needless)
+        worktrees = self._layout.worktrees
+        for folder in sorted(worktrees.glob(f"{SET_ASIDE}/*")):
+            why = "it holds work from before its task began again; delete it yourself"
+            yield Leftover(task=None, kind="worktree", name=str(folder), size=size_of(folder), kept=why)
+        if (lock := locks.try_lock(self._layout.verify_lock)) is None:
+            return
+        try:
+            output = self._layout.state / "verify"
+            idle = not self._workspace.store.read(Projection.has_changes)
+            if idle and not self._dry_run:
+                idle = stop_all(output) is None  # of a runner that has died
+            for folder in (*worktrees.glob(f"{TRASH}*"), *(worktrees.glob(clean.NAME) if idle else ())):
+                yield Leftover(task=None, kind="worktree", name=str(folder), size=size_of(folder))
+                if not self._dry_run:
+                    remove(folder)
+            if idle and not self._dry_run:
+                remove(self._layout.state / "worktrees" / clean.NAME)
+                remove(Passes(self._layout).folder)
+                remove(output)
+        finally:
+            locks.release(lock)
 
 
 def _last_written(run: Path) -> datetime:
     return clock.from_timestamp(max(path.lstat().st_mtime for path in (run, *run.iterdir())))
-
-
-def _size(folder: Path) -> int:
-    total = 0
-    for parent, _, files in os.walk(folder):
-        for name in files:
-            with suppress(OSError):
-                total += os.lstat(f"{parent}/{name}").st_size
-    return total

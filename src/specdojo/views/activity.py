@@ -25,17 +25,17 @@ def running_item(layout: Layout, task: Task, now: datetime) -> Item:
         return replace(item, story=story, remedies=(remedy("finish", "exec", "complete", task.id),))
 
     folder = layout.runs(task.id) / task.run
-    setup, agent, verify = (DetachedProcess(folder, name) for name in ("setup", "agent", "verify"))
+    setup, agent, hook = (DetachedProcess(folder, name) for name in ("setup", "agent", "hook"))
     if agent.live:
         provider = task.provider or "custom"
         progress = _latest(agent.stdout, provider) or _latest(agent.stderr)
         item = replace(item, story=_agent_story(task, agent, now), progress=progress)
-    elif verify.live:
-        item = replace(item, story="Verifying its work.", progress=_latest(verify.stdout))
+    elif hook.live:
+        item = replace(item, story="Running your commit hooks.", progress=_latest(hook.stdout))
     elif setup.live:
         item = replace(item, story="Setting up its worktree.", progress=_latest(setup.stdout))
     elif agent.started or (task.claim and task.claim.agent is None):
-        item = replace(item, story="Merging its work.")
+        item = replace(item, story="Committing its work.")
     else:
         item = replace(item, story="Preparing its worktree.")
 
@@ -50,13 +50,20 @@ def running_item(layout: Layout, task: Task, now: datetime) -> Item:
     )
 
 
+def verify_progress(layout: Layout) -> str:
+    for job in DetachedProcess.all_in(layout.state / "verify"):
+        if job.live:
+            return f"Running {job.name}" + (f": {said[:200]}" if (said := _latest(job.stdout)) else ".")
+    return "Preparing a clean worktree."
+
+
 def _agent_story(task: Task, job: DetachedProcess, now: datetime) -> str:
     sentences = []
     if task.claim and task.claim.limits:
         sentences.append(f"Took over from {task.claim.limits[-1].actor}.")
-    if task.to_repair and task.claim and task.claim.why == task.to_repair:
-        sentences.append(f"Repairing: {task.to_repair.partition('\n')[0]}.")
-    elif task.claim and task.claim.resumed:
+    if task.to_repair:
+        sentences.append(f"Repairing: {task.to_repair.reason.partition('\n')[0]}.")
+    elif task.claim and task.claim.stop:
         sentences.append(f"Resumed; this is attempt {task.attempts}.")
     with suppress(OSError):
         spoke = clock.from_timestamp(max(file.stat().st_mtime for file in (job.stdout, job.stderr)))

@@ -6,10 +6,11 @@ from shlex import quote
 from msgspec.structs import replace
 
 from specdojo.core.decide.endings import MAX_MESSAGE
+from specdojo.core.events import Stalled
 from specdojo.core.kinds import Kind
 from specdojo.core.state import Stop, Task
 from specdojo.core.values import Limit, Stage, State
-from specdojo.text.phrases import listing, when
+from specdojo.text.phrases import count, listing, when
 from specdojo.views.items import Item, Remedy, between, item_for, remedy
 
 _QUOTED_LINES = 3
@@ -17,11 +18,7 @@ _QUOTED_LINES = 3
 
 def awaits_person(task: Task, now: datetime) -> bool:
     """Whether a deferred task stays so until someone acts."""
-    if task.stop is None:
-        return False
-    if task.spec.human:
-        return task.stop.is_due(now)
-    return task.waits_to_land
+    return task.spec.human and task.stop is not None and task.stop.is_due(now)
 
 
 def task_item(task: Task, holds_up: list[str], now: datetime) -> Item:
@@ -31,8 +28,6 @@ def task_item(task: Task, holds_up: list[str], now: datetime) -> Item:
         return _cancelled(item, holds_up)
     if task.stop is None or (task.spec.human and task.state is State.DEFERRED):
         item = _for_a_person(item)
-    elif task.state is State.DEFERRED:
-        item = _postponed(item, task.stop)
     elif task.stop.kind:
         item = _limited(item, task, task.stop, now)
     else:
@@ -57,8 +52,8 @@ def hold_item(agent: str, hold: Limit) -> Item:
 def _failed(item: Item, task: Task, stop: Stop) -> Item:
     first, *output = [line for line in stop.reason.splitlines() if line.strip()] or [""]
     remedies = [remedy("look", "exec", "logs", task.id)] if task.worktree else []
-    if task.worktree and task.stage is Stage.INTEGRATION:  # `unblock` merges what it finds, with no agent
-        remedies += [Remedy("fix", f"cd {quote(task.worktree)}"), remedy("merge", "exec", "unblock", task.id)]
+    if task.worktree and task.stage is Stage.INTEGRATION:  # `unblock` takes what it finds, with no agent
+        remedies += [Remedy("fix", f"cd {quote(task.worktree)}"), remedy("go on", "exec", "unblock", task.id)]
     else:
         remedies.append(remedy("retry", "exec", "unblock", task.id))
     return replace(
@@ -83,11 +78,23 @@ def _limited(item: Item, task: Task, stop: Stop, now: datetime) -> Item:
     return replace(item, story=story, quotes=(stop.reason,), outlook=outlook, remedies=tuple(remedies))
 
 
-def _postponed(item: Item, stop: Stop) -> Item:
-    return replace(
-        item,
-        story=f"Its work is finished, but can't land: {stop.reason}",
-        remedies=(remedy("then", "exec", "resume", "--due", "--task", item.name),),
+def review_item(task: Task, now: datetime) -> Item:
+    left_out = task.change.left_out if task.change else ()
+    item = item_for(task, f"{task.actor}, {between(task.since, now)} ago")
+    return replace(item, story=f"Left out: {listing(left_out, 3)}." if left_out else "")
+
+
+def stall_warning(stall: Stalled, waiting: int, now: datetime) -> str:
+    first, *output = [line for line in stall.fault.reason.splitlines() if line.strip()] or [""]
+    said = f" ({' / '.join(output[-_QUOTED_LINES:])[-MAX_MESSAGE:]})" if output else ""
+    trial = (
+        f"after {when(stall.retry_at, now)}"
+        if stall.retry_at and stall.retry_at > now
+        else "on the next tick"
+    )
+    return (
+        f"{stall.step.capitalize()} waits, and {count(waiting, 'task')} with it: {first[:MAX_MESSAGE]}{said}. "
+        f"It is tried again {trial}."
     )
 
 

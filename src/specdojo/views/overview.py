@@ -10,20 +10,19 @@ from specdojo.core.state import Task
 from specdojo.core.values import State
 from specdojo.scheduling.routines.heartbeat import stranding_hint
 from specdojo.store.projection import Projection
+from specdojo.system import locks
 from specdojo.text.phrases import listing, local
 from specdojo.views import attention
 from specdojo.views.items import Item, Overview, Section, between, item_for
-from specdojo.views.status import Describer
+from specdojo.views.status import BY_URGENCY, Describer, reason_of
 from specdojo.workspace import Workspace, require
-
-_BY_URGENCY = State.BLOCKED, State.DOING, State.DEFERRED, State.TODO, State.DONE, State.CANCELLED
 
 
 def overview(workspace: Workspace, most: int | None, states: Collection[State] = ()) -> Overview:
     """Up to `most` items in each section. With `states`, only the tasks in those."""
     found = workspace.store.read(lambda board: _Survey(workspace, board, most, states).overview())
-    hint = stranding_hint(workspace)
-    return replace(found, warnings=[*found.warnings, hint]) if hint else found
+    notes = filter(None, [workspace.config_note, stranding_hint(workspace)])
+    return replace(found, warnings=[*found.warnings, *notes])
 
 
 class _Survey:
@@ -38,7 +37,7 @@ class _Survey:
         self._now = self._pool.now
         self._describer = Describer(board, self._pool)
         self._agents = [] if states else list(map(self._describer.agent, self._pool.eligible()))
-        self._counts = {state: board.count(state) for state in _BY_URGENCY}
+        self._counts = {state: board.count(state) for state in BY_URGENCY}
         self._deferred = self._in_state(State.DEFERRED)
         self._for_people = list(board.ready_for_people()) if State.TODO in self._states else []
         self._held_up = board.held_up_by(State.BLOCKED, State.CANCELLED)
@@ -48,9 +47,17 @@ class _Survey:
             project=self._layout.root.name,
             now=self._now,
             counts=self._counts,
-            warnings=self._missing_agents(),
+            warnings=[*self._stalls(), *self._missing_agents()],
             needs_you=self._needs_you(),
-            others=[self._running(), self._waiting(), self._next(), self._later(), self._finished()],
+            others=[
+                self._to_review(),
+                self._running(),
+                self._verifying(),
+                self._waiting(),
+                self._next(),
+                self._later(),
+                self._finished(),
+            ],
         )
 
     def _in_state(self, state: State) -> list[Task]:
@@ -58,6 +65,41 @@ class _Survey:
 
     def _first[T](self, things: Iterable[T]) -> list[T]:
         return list(islice(things, self._most))
+
+    def _stalls(self) -> list[str]:
+        waiting = {"verify": self._counts[State.VERIFYING], "accept": self._counts[State.REVIEW]}
+        stalls = self._pool.project.stalls
+        return [
+            attention.stall_warning(stalls[step], waiting[step], self._now)
+            for step in stalls
+            if waiting[step]
+        ]
+
+    def _to_review(self) -> Section:
+        tasks = self._first(self._board.in_state(State.REVIEW)) if State.REVIEW in self._states else []
+        items = [attention.review_item(task, self._now) for task in tasks]
+        note = "`specdojo review` shows the work, and `specdojo review accept --all` lands it."
+        return Section("To review", items, self._counts[State.REVIEW] if tasks else 0, (State.REVIEW,), note)
+
+    def _verifying(self) -> Section:
+        tasks = self._first(self._board.in_state(State.VERIFYING)) if State.VERIFYING in self._states else []
+        items = [
+            replace(
+                item_for(task, between(task.since, self._now)),
+                story=f"Waits for {listing(task.behind, 3)}, which it builds on." if task.behind else "",
+            )
+            for task in tasks
+        ]
+        note = ""
+        if tasks and locks.is_held(self._layout.verify_lock):
+            from specdojo.views.activity import verify_progress
+
+            note = verify_progress(self._layout)
+        elif tasks and not self._pool.project.stalls and not all(task.behind for task in tasks):
+            note = "Nothing is verifying now. The next tick or `specdojo exec cycle` does."
+        return Section(
+            "Verifying", items, self._counts[State.VERIFYING] if tasks else 0, (State.VERIFYING,), note
+        )
 
     def _missing_agents(self) -> list[str]:
         agent_lists = {
@@ -124,7 +166,7 @@ class _Survey:
         if stop.kind:
             story += f" {task.actor} met a limit ({stop.kind})."
         item = item_for(task, "due" if due == now else f"in {between(now, due)}")
-        return replace(item, story=story, quotes=(stop.reason.partition("\n")[0],))
+        return replace(item, story=story, quotes=tuple(reason_of(task).splitlines()[:1]))
 
     def _next(self) -> Section:
         if State.TODO not in self._states:

@@ -9,18 +9,30 @@ from specdojo.core.kinds import Kind, ResumeSource
 from specdojo.core.outcome import Window
 from specdojo.core.pool import AgentPool, account_scope
 from specdojo.core.state import Stop, Task, TaskQueries
-from specdojo.core.values import Limit, Stage, State
+from specdojo.core.values import Cause, Limit, Stage, State
 from specdojo.text.phrases import listing, local, when
 
-_NO_STOP = Stop(reason="")
+BY_URGENCY = (
+    State.BLOCKED,
+    State.REVIEW,
+    State.DOING,
+    State.VERIFYING,
+    State.DEFERRED,
+    State.TODO,
+    State.DONE,
+    State.CANCELLED,
+)
+
+_NO_STOP = Stop()
 
 
 class TaskStatus(Struct, frozen=True, kw_only=True, gc=False):
     """Where a task stands. A field that doesn't apply is None.
 
     Attributes:
-        ready: it is `todo`, and its dependencies are done.
+        ready: it is `todo`, and its dependencies are in review or done.
         actor: who holds it, is waited for, or finished it.
+        cause: why it stopped, for programs.
         kind: the limit that stopped it.
         resume_at: when that limit ends, exactly as stated.
         due_at: when it may be resumed.
@@ -38,6 +50,7 @@ class TaskStatus(Struct, frozen=True, kw_only=True, gc=False):
     ready: bool
     actor: str | None
     provider: str | None
+    cause: Cause | None
     kind: Kind | None
     resume_at: datetime | None
     resume_source: ResumeSource | None
@@ -65,6 +78,10 @@ class TaskStatus(Struct, frozen=True, kw_only=True, gc=False):
                 )
             case State.BLOCKED:
                 return f"Task {self.id} is blocked: {self.reason}\n{unblock} makes it due."
+            case State.REVIEW:
+                return f"Task {self.id} is finished. `specdojo review accept {quote(self.id)}` lands it."
+            case State.VERIFYING:
+                return f"Task {self.id} is finished, and is being verified."
             case State.DOING:
                 return f"Task {self.id} is claimed by {self.actor}."
             case State.DONE | State.CANCELLED:
@@ -100,14 +117,23 @@ class Backlog(Struct, frozen=True, kw_only=True):
     Attributes:
         running: the tasks that have a run.
         next_deferred: the deferred task that is due first.
+        to_review: how many tasks wait for a yes.
         ready: how many agent tasks could start.
         ready_wait_for: what keeps all of those from starting, if anything does.
     """
 
     running: list[str]
     next_deferred: TaskStatus | None
+    to_review: int
     ready: int
     ready_wait_for: str | None
+
+
+def reason_of(task: Task) -> str:
+    stop = task.stop or _NO_STOP
+    if stop.unblocked_by:
+        return f"unblocked by {stop.unblocked_by}" + (f": {task.advice}" if task.advice else "")
+    return stop.reason
 
 
 class Describer:
@@ -129,6 +155,7 @@ class Describer:
             ready=todo and not unmet,
             actor=task.actor,
             provider=task.provider,
+            cause=stop.cause,
             kind=stop.kind,
             resume_at=stop.resume_at,
             resume_source=stop.resume_source,
@@ -136,7 +163,7 @@ class Describer:
             auto_resume=(task.state is State.DEFERRED and not task.spec.human) if task.stop else None,
             attempts=task.attempts,
             worktree=task.worktree,
-            reason=stop.reason or (waiting_for and f"waits for {waiting_for}"),
+            reason=reason_of(task) or (waiting_for and f"waits for {waiting_for}"),
             waiting_for=waiting_for,
             title=task.spec.headline,
             human=task.spec.human,
@@ -147,13 +174,19 @@ class Describer:
         )
 
     def _waiting_for(self, task: Task) -> str | None:
+        if task.behind:
+            return f"{listing(task.behind, 5)}, which it builds on, to be back in review"
+        if task.state is State.VERIFYING and (stall := self._pool.project.stalls.get("verify")):
+            return f"verify to work: {stall.fault.reason.partition('\n')[0]}"
+        if task.state is State.REVIEW and (stall := self._pool.project.stalls.get("accept")):
+            return f"the base to be clear: {stall.fault.reason}"
         due = task.stop is not None and task.stop.is_due(self._pool.now)
         if not (task.state is State.TODO or due):
             return None
         if task.spec.human:
             return "a person"
         if task.stop and task.stage is Stage.INTEGRATION:
-            return f"the base to be clear: {task.stop.reason}" if task.waits_to_land else None
+            return None
         return self.awaited_agents(task.spec.agents, new_work=not due)
 
     def awaited_agents(self, wanted: tuple[str, ...], *, new_work: bool) -> str | None:

@@ -14,8 +14,9 @@ _SOURCES = {
     ResumeSource.MANUAL: ", as set by hand",
 }
 _COLOURS = {
-    "completed": "green",
-    "blocked": "red",
+    **dict.fromkeys(["verified", "completed"], "green"),
+    **dict.fromkeys(["blocked", "stalled"], "red"),
+    **dict.fromkeys(["returned", "displaced"], "yellow"),
     **dict.fromkeys(["claimed", "resumed"], "cyan"),
     **dict.fromkeys(
         ["deferred", "redeferred", "switched", "retried", "interrupted", "postponed", "held"], "yellow"
@@ -44,6 +45,22 @@ def tell(event: e.Event, now: datetime) -> str:
             return _started(event)
         case e.Halted():
             return _halted(event, now)
+        case e.Returned():
+            return f"for an agent to repair: {event.reason}"
+        case e.Finished(change=change):
+            left_out = f"; left out: {listing(change.left_out, 5)}" if change.left_out else ""
+            return (
+                f"by {event.by}, {'with no change' if change.empty else f'as {change.commit[:10]}'}{left_out}"
+            )
+        case e.Verified():
+            passed = " and ".join(f"`{check}`" for check in event.checks)
+            return f"passed {passed}" if passed else "with no `verify` to run"
+        case e.Displaced():
+            return f"waits for {listing(event.behind, 5)}, which it builds on"
+        case e.Included():
+            return f"by {event.by}: {listing(event.paths, 5)}"
+        case e.Rejected():
+            return f"by {event.by}{_remark(event.msg)}\nits change is kept as {event.kept}"
         case e.Stopped():
             return event.reason
         case e.Completed():
@@ -77,15 +94,28 @@ def _project_event(event: e.Event, now: datetime) -> str:
             return f"routine {event.routine}: {event.result}"
         case e.Based():
             return f"work lands on {event.branch}"
+        case e.Stalled():
+            again = f"\nit is tried again at {when(event.retry_at, now)}" if event.retry_at else ""
+            return f"{event.step} waits: {event.fault.reason}{again}"
+        case e.Recovered():
+            return f"{event.step} waits no longer"
+        case e.Accepting():
+            return f"{listing(list(event.commits), 5)}, by {event.by}"
+        case e.Accepted():
+            return "the base has the work"
+        case e.Aborted():
+            return "the accept was undone"
+        case e.Opened():
+            return f"the log, in format {event.format}"
         case _:
-            return "the log"
+            return ""
 
 
 def _started(event: e.Started) -> str:
     if event.run is None:
         return f"by {event.by}, by hand{_remark(event.msg)}"
     if event.agent is None:
-        return f"to merge the finished work ({event.via})"
+        return f"to commit the finished work ({event.via})"
     return f"by {event.by} ({', '.join(filter(None, [f'attempt {event.attempts}', event.via]))})"
 
 

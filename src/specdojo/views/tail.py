@@ -48,12 +48,19 @@ class Follower:
         if self._file:
             self._file.close()
 
+    def _is_at_path(self, status: os.stat_result) -> bool:
+        """Its count of links doesn't tell, since verify's output has one in each task that it concerns."""
+        try:
+            return os.path.samestat(status, self._path.stat())
+        except FileNotFoundError:
+            return False
+
     def news(self) -> Iterator[bytes]:
         """What was written since the last call."""
         if self._file:
             status = os.fstat(self._file.fileno())
             yield from _blocks(self._file, status.st_size)
-            if status.st_nlink:
+            if self._is_at_path(status):
                 return
             self._file.close()
         self._file = self._open()

@@ -9,7 +9,15 @@ from rich.cells import cell_len, chop_cells, set_cell_size
 from specdojo.text.printable import one_line, printable
 from specdojo.views.items import Item, Overview, Section
 
-_COLOURS = {"blocked": "red", "doing": "cyan", "deferred": "yellow", "held": "yellow", "done": "green"}
+_COLOURS = {
+    "review": "magenta",
+    "verifying": "cyan",
+    "blocked": "red",
+    "doing": "cyan",
+    "deferred": "yellow",
+    "held": "yellow",
+    "done": "green",
+}
 _INDENT = " " * len("  cancelled ")
 _NARROWEST, _WIDEST = 40, 120
 _WIDEST_NAME_COLUMN = 24

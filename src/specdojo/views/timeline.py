@@ -7,7 +7,7 @@ from typing import Literal
 
 from specdojo.core import events as e
 
-Activity = Literal["run", "merge", "hand", "wait", "blocked", "limit"]
+Activity = Literal["run", "check", "hand", "wait", "blocked", "limit"]
 
 
 @dataclass
@@ -64,12 +64,14 @@ def _begun_by(event: e.Event) -> Period | None:
         case e.Started(run=None):
             return Period("hand", event.by, event.at)
         case e.Started(agent=None):
-            return Period("merge", "merge", event.at)
+            return Period("check", "commit", event.at)
         case e.Started():
             return Period("run", event.by, event.at, handed_over=isinstance(event, e.Switched))
         case e.Halted():
             return Period("wait" if event.due_at else "blocked", event.kind or "blocked", event.at)
-        case e.Stopped() | e.Unblocked():
+        case e.Finished():
+            return Period("check", "verify", event.at)
+        case e.Stopped() | e.Unblocked() | e.Displaced() | e.Included():
             return Period("wait", event.type, event.at)
         case e.Held(limit=limit):
             return Period("limit", limit.kind, event.at, limit.ends_at and max(limit.ends_at, event.at))

@@ -14,22 +14,14 @@ from specdojo.core.names import did_you_mean
 from specdojo.core.outcome import Outcome
 from specdojo.core.pool import AgentPool, account_scope, scopes
 from specdojo.core.state import Task, TaskQueries
-from specdojo.core.values import Stage, State
+from specdojo.core.values import Cause, Fault, Stage, State
 from specdojo.errors import InputError, RefusedError
-from specdojo.text.phrases import listing, when
 
 
-def claim(board: TaskQueries, task: Task, by: str, msg: str, now: datetime) -> e.Started:
+def claim(task: Task, by: str, msg: str, now: datetime) -> e.Started:
     """Takes a ready task, or a deferred one that is due, with no run."""
     if task.state is State.DOING:
         raise RefusedError(f"Task {task.id} is claimed by {task.actor}. `specdojo exec release` frees it.")
-    if task.state is State.TODO and (unmet := board.unmet(task.id)):
-        raise RefusedError(f"Task {task.id} waits for {listing(unmet)}.")
-    if task.stop and task.stop.due_at and not task.stop.is_due(now):
-        raise RefusedError(
-            f"Task {task.id} is deferred until {when(task.stop.due_at, now)}. "
-            f"`specdojo exec unblock {quote(task.id)}` makes it due now."
-        )
     event = e.Resumed if task.state is State.DEFERRED else e.Claimed
     return event(at=now, task=task.id, by=by, msg=msg, attempts=task.attempts + 1)
 
@@ -39,7 +31,7 @@ def claim_due(board: TaskQueries, pool: AgentPool, by: str) -> list[e.Started]:
     for task in board.due(now):
         hold = holds.get(task.stop.limit.scope or "") if task.stop and task.stop.limit else None
         if not (task.spec.human or (hold and hold.lasts_beyond(now))):
-            return [claim(board, task, by, "", now)]
+            return [claim(task, by, "", now)]
     return []
 
 
@@ -73,7 +65,7 @@ def block(
     if kind is None:
         if resume_at or agent:
             raise InputError("A resume time or an agent belongs to a limit. Give its kind too.")
-        return [ending.failed(msg or f"blocked by {by}")]
+        return [ending.failed(Fault(Cause.MANUAL, msg or f"blocked by {by}"))]
     if not kind.is_limit:
         raise InputError(f"{kind} is not a kind of limit.")
     if agent is not None:

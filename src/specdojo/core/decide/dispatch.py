@@ -26,6 +26,7 @@ class RunRequest(Struct, frozen=True, kw_only=True):
         task: take only this task.
         strategy: the order of ready tasks.
         parallel: how many runs the whole project may have, instead of the configured number.
+        restack: put the review stack on the base, should that have moved.
         via: who asks, for the history.
     """
 
@@ -36,6 +37,7 @@ class RunRequest(Struct, frozen=True, kw_only=True):
     task: str | None = None
     strategy: Strategy = "critical-first"
     parallel: int | None = None
+    restack: bool = False
     via: str = ""
 
     def __post_init__(self) -> None:
@@ -50,7 +52,7 @@ class RunRequest(Struct, frozen=True, kw_only=True):
 
 
 class Pick(Struct, frozen=True):
-    """A task that can start now, and its agent. Work that only needs integrating has none."""
+    """A task that can start now, and its agent. Work that only needs committing has none."""
 
     task: Task
     agent: str | None

@@ -1,7 +1,7 @@
 """Decisions on how a run ends, and what follows from it."""
 
 from datetime import datetime, timedelta
-from typing import Any, Literal
+from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -12,7 +12,7 @@ from specdojo.core.kinds import Kind, ResumeSource
 from specdojo.core.outcome import Outcome, Window
 from specdojo.core.pool import AgentPool, account_scope, agent_scope
 from specdojo.core.state import Claim, Task
-from specdojo.core.values import Limit, Stage
+from specdojo.core.values import Cause, Change, Fault, Limit, Stage
 
 MAX_MESSAGE = 500
 UNSTATED_SECONDS = timedelta(seconds=60)
@@ -102,10 +102,14 @@ class Ending(Struct, frozen=True, kw_only=True):
             worktree=self.task.worktree,
         )
 
-    def failed(self, reason: str) -> e.Blocked:
+    def finished(self, change: Change) -> e.Finished:
+        return e.Finished(**self._fields(run=self.run), change=change)
+
+    def failed(self, fault: Fault) -> e.Blocked:
         task = self.task
         return e.Blocked(
-            **self._stopped(reason),
+            **self._stopped(fault.reason),
+            cause=fault.cause,
             actor=task.actor,
             provider=task.provider,
             attempts=task.attempts,
@@ -113,9 +117,10 @@ class Ending(Struct, frozen=True, kw_only=True):
         )
 
     def stopped_by(self, limit: Limit, *, defer: bool) -> e.Halted:
-        event = e.Redeferred if defer and self._claim.resumed else e.Blocked
+        event = e.Redeferred if defer and self._claim.stop else e.Blocked
         return event(
             **self._stopped(limit.message),
+            cause=Cause.LIMIT,
             actor=limit.actor,
             provider=limit.provider,
             kind=limit.kind,
@@ -163,14 +168,16 @@ class Ending(Struct, frozen=True, kw_only=True):
     def held(self, pool: AgentPool, hold: Limit, next_run: str) -> e.TaskEvent:
         """The agent was held before its launch. A task that had only just been claimed met no limit itself."""
         ending = self.limited(pool, hold, next_run)
-        if isinstance(ending, e.Switched) or self._claim.resumed or self._claim.why:
+        if isinstance(ending, e.Switched) or self._claim.stop or self._claim.limits or self.task.to_repair:
             return ending
-        msg = f"{hold.actor} met a limit ({hold.kind}) before this task was launched"
+        return self.released(f"{hold.actor} met a limit ({hold.kind}) before this task was launched")
+
+    def released(self, msg: str) -> e.Released:
         return e.Released(at=self.at, task=self.task.id, by=e.SPECDOJO, run=self.run, msg=msg)
 
     def postponed(self, config: Config, reason: str) -> e.Stopped:
         if self.task.deferrals >= config.max_deferrals:
-            return self.failed(self._given_up(reason))
+            return self.failed(Fault(Cause.DEFERRALS, self._given_up(reason)))
         return e.Postponed(**self._stopped(reason))
 
     def _given_up(self, reason: str) -> str:
@@ -178,21 +185,35 @@ class Ending(Struct, frozen=True, kw_only=True):
 
     def interrupted(self, config: Config, reason: str, *, requested: bool) -> e.Stopped:
         if not requested and self.task.interruptions >= config.max_interruptions:
-            return self.failed(
-                f"interrupted {self.task.interruptions + 1} times (max_interruptions): {reason}"
-            )
+            times = f"interrupted {self.task.interruptions + 1} times (max_interruptions)"
+            return self.failed(Fault(Cause.INTERRUPTIONS, f"{times}: {reason}"))
         return e.Interrupted(**self._stopped(reason), requested=requested)
 
-    def retried(
-        self, pool: AgentPool, cause: Literal["repair", "lost_conversation"], reason: str, next_run: str
-    ) -> e.TaskEvent:
+    def refused(self, pool: AgentPool, fault: Fault, next_run: str) -> e.TaskEvent:
+        """The work can't become a change as it is."""
+        if not fault.cause.repairable or self.task.repairs >= pool.config.repair_rounds:
+            return self.failed(fault)
+        return self._retried(pool, fault, next_run, cause="repair", fault=fault.cause)
+
+    def lost_conversation(self, pool: AgentPool, reason: str, next_run: str) -> e.TaskEvent:
+        forgotten = replace(self, conversation=None)
+        return forgotten._retried(pool, Fault(Cause.FAILURE, reason), next_run, cause="lost_conversation")
+
+    def _retried(self, pool: AgentPool, why: Fault, next_run: str, **fields: Any) -> e.TaskEvent:
         """Gives the task back to its agent, or to another if that one can't be launched now."""
-        config = pool.config
-        if cause == "repair" and self.task.repairs >= config.repair_rounds:
-            return self.failed(reason)
         pool.load[self._claim.agent] -= 1  # the run that ends makes room
         if agent := pool.to_resume(self.task):
-            return e.Retried(**self._continued(config, agent, next_run), cause=cause, reason=reason)
+            return e.Retried(**self._continued(pool.config, agent, next_run), reason=why.reason, **fields)
         if not pool.eligible(self.task.spec.agents):
-            return self.failed(reason)
-        return replace(self, stage=Stage.AGENT).postponed(config, reason)
+            return self.failed(why)
+        return replace(self, stage=Stage.AGENT).postponed(pool.config, why.reason)
+
+    def returned(self, pool: AgentPool, fault: Fault) -> e.Stopped:
+        """A finished change can't be stacked. A conflict is not the agent's mistake, and uses up no round."""
+        config, task = pool.config, self.task
+        spent = task.repairs if fault.cause is Cause.VERIFY else 0
+        if not (fault.cause.repairable and spent < config.repair_rounds and pool.eligible(task.spec.agents)):
+            return self.failed(fault)
+        if task.deferrals >= config.max_deferrals:
+            return self.failed(replace(fault, reason=self._given_up(fault.reason)))
+        return e.Returned(**replace(self, stage=Stage.AGENT)._stopped(fault.reason), cause=fault.cause)

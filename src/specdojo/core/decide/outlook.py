@@ -6,6 +6,7 @@ from datetime import datetime
 from msgspec import Struct
 
 from specdojo.core.decide.dispatch import RunRequest, has_free_slot, is_ready
+from specdojo.core.decide.landing import waiting_to_verify
 from specdojo.core.pool import AgentPool
 from specdojo.core.state import Task, TaskQueries
 from specdojo.core.values import Stage, State
@@ -20,8 +21,10 @@ class Outlook(Struct, frozen=True):
 
 
 def outlook(board: TaskQueries, pool: AgentPool, request: RunRequest) -> Outlook:
+    stalls = board.project.stalls.values()
+    landing = bool(stalls) or bool(waiting_to_verify(board))
     if not (request.resume and has_free_slot(pool, request)):
-        return Outlook(pending=bool(pool.running))
+        return Outlook(pending=landing or bool(pool.running))
     deferred: Iterable[Task]
     if task := board.find(request.task) if request.task else None:
         deferred, agent_lists = [task], [task.spec.agents] if is_ready(board, task) else []
@@ -32,9 +35,10 @@ def outlook(board: TaskQueries, pool: AgentPool, request: RunRequest) -> Outlook
     moments += [
         (at, "an agent is free") for wanted in agent_lists if (at := pool.available_at(wanted, new_work=True))
     ]
+    moments += [(stall.retry_at, f"{stall.step} is tried again") for stall in stalls if stall.retry_at]
     running = any(request.task in (None, other.id) for other in pool.running)
     future = [moment for moment in moments if moment[0] > pool.now]
-    return Outlook(running or bool(moments), *min(future, default=(None, "")))
+    return Outlook(running or landing or bool(moments), *min(future, default=(None, "")))
 
 
 def resumable_at(task: Task, pool: AgentPool) -> datetime | None:

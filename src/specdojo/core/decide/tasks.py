@@ -16,6 +16,7 @@ from specdojo.text.phrases import listing
 
 MAX_TASKS = 200_000
 MAX_PROMPT_BYTES = 1024 * 1024
+MAX_VERIFY_BYTES = 64 * 1024
 
 
 def add(
@@ -83,6 +84,10 @@ def _check(task_id: str, spec: TaskSpec, config: Config) -> None:
         raise InputError(
             f"The prompt of task {task_id} is over the limit of 1 MiB. "
             "Commit the long text, and name its file in the prompt."
+        )
+    if spec.verify and ("\0" in spec.verify or len(spec.verify.encode(errors="replace")) > MAX_VERIFY_BYTES):
+        raise InputError(
+            f"The verify of task {task_id} has a NUL character or is over 64 KiB: no shell takes it."
         )
     if not (isinstance(spec.estimate, int | float) and 0 <= spec.estimate < float("inf")):
         raise InputError(f"The estimate of task {task_id} must be zero or more hours.")

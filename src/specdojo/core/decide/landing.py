@@ -1,0 +1,138 @@
+"""Decisions on finished changes: their order, whom they wait for, and when a step is worth trying."""
+
+import zlib
+from collections.abc import Callable, Iterable
+from datetime import datetime, timedelta
+
+from specdojo.core import events as e
+from specdojo.core.config import Config
+from specdojo.core.state import ProjectState, Task, TaskQueries
+from specdojo.core.values import Cause, Fault, State
+
+FIRST_RETRY, LONGEST_RETRY = timedelta(seconds=5), timedelta(minutes=15)
+
+
+def in_stack_order(tasks: Iterable[Task]) -> list[Task]:
+    """Those that have had a place keep it. The others go on top, as they were finished."""
+    return sorted(tasks, key=lambda task: (task.place is None, task.place or task.finished))
+
+
+def needs(board: TaskQueries, task: Task) -> list[Task]:
+    """The tasks that must be below this one's change in the stack."""
+    named = [t for t in map(board.find, task.spec.after) if t and t.state is not State.DONE]
+    if task.goes_on_alone:
+        named = [other for other in named if other.state is not State.CANCELLED]
+    in_fact = (t for t in map(board.find, task.behind) if t and not t.state.closed and t not in named)
+    return [*named, *in_fact]
+
+
+def may_wait_for(board: TaskQueries, task: Task, other: Task) -> bool:
+    """Whether `other` will come back to the stack without waiting for `task` in turn."""
+    seen, ahead = set[str](), [other]
+    while ahead:
+        if (found := ahead.pop()).id == task.id:
+            return False
+        if found.id not in seen:
+            seen.add(found.id)
+            ahead += needs(board, found)
+    return not other.state.closed
+
+
+def displaced(task: Task, behind: tuple[str, ...], now: datetime) -> list[e.Displaced]:
+    known = task.behind == behind and task.place is None
+    return [] if known else [e.Displaced(at=now, task=task.id, by=e.SPECDOJO, behind=behind)]
+
+
+def waiting_to_verify(board: TaskQueries) -> list[Task]:
+    """The `verifying` tasks, less those that are known to wait for another."""
+
+    def still_waits(task: Task) -> bool:
+        out = [other for other in needs(board, task) if other.id in task.behind]
+        return any(other.state not in (State.REVIEW, State.CANCELLED) for other in out)
+
+    return [task for task in board.in_state(State.VERIFYING) if not (task.behind and still_waits(task))]
+
+
+def settings_of(config: Config) -> str:
+    """Changes when the configuration does in any way that could cure a stall."""
+    settings = config.base, config.setup, config.setup_inputs, config.verify, config.timeout, config.land
+    return f"{zlib.crc32(repr(settings).encode()):08x}"
+
+
+def is_due(stall: e.Stalled | None, config: Config, now: datetime) -> bool:
+    if stall is None or stall.retry_at is None or stall.settings != settings_of(config):
+        return True
+    return not stall.at <= now < stall.retry_at  # a clock that is set back must not draw the wait out
+
+
+def verify_is_due(board: TaskQueries, config: Config, now: datetime) -> bool:
+    stall, waiting = board.project.stalls.get("verify"), waiting_to_verify(board)
+    if stall is None:
+        return bool(waiting)
+    untried = any(task.finished > stall.tried for task in waiting)
+    return untried or not waiting or is_due(stall, config, now)
+
+
+def merge_is_due(board: TaskQueries, config: Config, now: datetime) -> bool:
+    stall = board.project.stalls.get("accept")
+    if config.land == "merge" and board.count(State.REVIEW):
+        return is_due(stall, config, now)
+    return stall is not None  # to say that it is over
+
+
+def has_work(board: TaskQueries, config: Config, now: datetime) -> bool:
+    unfinished = board.project.accepting is not None
+    return unfinished or verify_is_due(board, config, now) or merge_is_due(board, config, now)
+
+
+def stalled(
+    project: ProjectState,
+    config: Config,
+    now: datetime,
+    step: e.Step,
+    fault: Fault,
+    base: str | None = None,
+    tried: int = 0,
+) -> list[e.Event]:
+    """Backs off. A busy checkout is cheap to look at on every tick, and is logged only when the reason changes."""
+    earlier = project.stalls.get(step)
+    failures = earlier.failures + 1 if earlier else 1
+    if fault.cause is Cause.BUSY:
+        same = earlier is not None and earlier.fault == fault
+        return [] if same else [e.Stalled(at=now, step=step, fault=fault, failures=failures)]
+    wait = min(FIRST_RETRY * 2 ** min(failures - 1, 10), LONGEST_RETRY)
+    return [
+        e.Stalled(
+            at=now,
+            step=step,
+            fault=fault,
+            failures=failures,
+            retry_at=now + wait,
+            settings=settings_of(config),
+            base=base,
+            tried=tried,
+        )
+    ]
+
+
+def recovered(project: ProjectState, now: datetime, step: e.Step) -> list[e.Event]:
+    return [e.Recovered(at=now, step=step)] if step in project.stalls else []
+
+
+def first_failing(good: int, bad: int, passes: Callable[[int], bool]) -> int:
+    """Bisects between a number that passes and a higher one that doesn't."""
+    while bad - good > 1:
+        middle = (good + bad) // 2
+        good, bad = (middle, bad) if passes(middle) else (good, middle)
+    return bad
+
+
+def accepted(board: TaskQueries, intent: e.Accepting, now: datetime) -> list[e.Event]:
+    """The base has the tasks now, whatever was done to them while a dead command's accept was unfinished."""
+    tasks = filter(None, map(board.find, intent.commits))
+    completed = [
+        e.Completed(at=now, task=task.id, by=intent.by, commit=intent.commits[task.id])
+        for task in tasks
+        if task.change and not task.run
+    ]
+    return [*completed, e.Accepted(at=now)]

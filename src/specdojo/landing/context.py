@@ -1,0 +1,109 @@
+"""What the steps of landing share."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from threading import Event as Flag
+
+from msgspec.structs import replace
+
+from specdojo.checkout.worktree import Worktree
+from specdojo.core.config import Config
+from specdojo.core.events import Event
+from specdojo.core.pool import AgentPool
+from specdojo.core.state import Task
+from specdojo.errors import GitError, InputError
+from specdojo.git.command import Git
+from specdojo.store.projection import Projection
+from specdojo.system import clock, locks
+from specdojo.system.secrets import redact
+from specdojo.workspace import Workspace
+
+_LONGEST_REASON = 8000
+_POLL_SECONDS = 0.05
+
+
+class StopRequestedError(Exception):
+    """The command was asked to stop."""
+
+
+@dataclass(kw_only=True)
+class Context:
+    """One command's view of the project. All its threads share it.
+
+    Attributes:
+        announce: receives each event that the command appends.
+        stopping: set once the command is to stop.
+        benched: the scopes that this command leaves out, and why.
+    """
+
+    workspace: Workspace
+    announce: Callable[[Event], None] = lambda _: None
+    stopping: Flag = field(default_factory=Flag)
+    benched: dict[str, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        self.layout, self.store = self.workspace.layout, self.workspace.store
+        self._last_good = self.workspace.config
+        self._git = self.workspace.git()
+        self._git.check_version()
+        self._git = self._git.with_identity()
+        self.base = self.workspace.existing_base()
+
+    @property
+    def config(self) -> Config:
+        with suppress(InputError):  # a slip while editing the file must not end the night's work
+            self._last_good = self.workspace.config
+        return self._last_good
+
+    def pool(self, board: Projection) -> AgentPool:
+        return AgentPool(self.config, board, clock.now(), self.benched)
+
+    def git(self, lock: int | None = None) -> Git:
+        return replace(self._git, lock=lock, timeout=max(self.config.timeout.total_seconds(), 60))
+
+    @contextmanager
+    def locked(self, lock: Path) -> Iterator[Git]:
+        """Waits for a lock. The git that it gives keeps that lock, should it outlive us."""
+        descriptor = locks.acquire(lock)
+        try:
+            yield self.git(descriptor)
+        finally:
+            locks.release(descriptor)
+
+    @contextmanager
+    def idle_worktree(self, task: Task, patience: float = 0) -> Iterator[Worktree | None]:
+        """The task's worktree, unless a run has it. Its runner may take `patience` seconds to let go."""
+        descriptor = locks.try_lock(self.layout.task_lock(task.id))
+        for _ in range(round(patience / _POLL_SECONDS)):
+            if descriptor is not None or self.stopping.wait(_POLL_SECONDS):
+                break
+            descriptor = locks.try_lock(self.layout.task_lock(task.id))
+        if descriptor is None:
+            yield None
+            return
+        try:
+            unclaimed = self.workspace.task(task.id).claim is None
+            yield Worktree(self.layout, self.git(descriptor), task, self.base) if unclaimed else None
+        finally:
+            locks.release(descriptor)
+
+    def append[E: Event](self, decide: Callable[[Projection], Sequence[E]]) -> list[E]:
+        events = self.store.append(decide)
+        for event in events:
+            self.announce(event)
+        return events
+
+    def reason(self, text: object) -> str:
+        """Text from a program, made fit for the log."""
+        return redact(str(text), self.config)[:_LONGEST_REASON]
+
+    def pack_objects(self) -> None:
+        """As git does after a commit of its own: only if there are many, and in the background."""
+        with suppress(GitError):
+            self.git().attempt("gc", "--auto", "--quiet")
+
+    def check(self) -> None:
+        if self.stopping.is_set():
+            raise StopRequestedError
