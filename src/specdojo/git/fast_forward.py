@@ -20,7 +20,7 @@ from specdojo.git.paths import folders_of, status_of
 from specdojo.system.files import remove
 from specdojo.system.layout import Layout, linked_git_dir
 
-_LOCK_POLLS, _POLL_SECONDS = 20, 0.05
+_LOCK_POLLS, _WRITER_POLLS, _POLL_SECONDS = 20, 100, 0.05
 
 
 class BusyError(GitError):
@@ -38,9 +38,7 @@ class FastForward:
         self._git_dir = git_dir = linked_git_dir(checkout) or layout.common
         self._index, self._lock = git_dir / "index", git_dir / "index.lock"
         self._token = git_dir / "specdojo-lock"  # the lock is a hard link to this, which proves it to be ours
-        self._originals = (
-            git_dir / "specdojo-originals"
-        )  # copies, since the filter that failed may fail again
+        self._originals = git_dir / "specdojo-originals"  # copies, since a filter that failed may fail again
         self._draft = git_dir / "specdojo-index"
         self._written = git_dir / "specdojo-index-next"  # the draft's name once files may have been written
 
@@ -87,19 +85,33 @@ class FastForward:
         self._take_lock()
         self._check_operations()
         with self._transaction():
-            if self._git.current_branch() != self._branch:  # only now can nobody switch
+            if self._git.current_branch() == self._branch:  # only now can nobody switch
+                self._write_files()
+        # At once: with the old index, a person who deletes our lock after a crash would commit the work's undoing.
+        with suppress(FileNotFoundError):
+            self._written.replace(self._index)
+        self._outlast_writers()
+
+    def _write_files(self) -> None:
+        self._check_files()
+        draft = self._copy_index()
+        draft.attempt("update-index", "-q", "--refresh")
+        if not (trial := draft.attempt("read-tree", "-n", "-m", "-u", self._old, self._new)).ok:
+            raise BusyError(f"{self.checkout} can't take this work: {trial.err}")
+        self._copy_originals()
+        self._draft.rename(self._written)
+        self._git.with_variables(GIT_INDEX_FILE=self._written)("read-tree", "-m", "-u", self._old, self._new)
+
+    def _copy_index(self) -> Git:
+        shutil.copy2(self._index, self._draft)  # its time tells git which entries it can trust
+        return self._git.with_variables(GIT_INDEX_FILE=self._draft)
+
+    def _outlast_writers(self) -> None:
+        """A `git switch` that has just begun may have read the old commit. It must find the index locked."""
+        for _ in range(_WRITER_POLLS):
+            if not obstacles.writer_in(self.checkout):
                 return
-            self._check_files()
-            shutil.copy2(self._index, self._draft)  # its time tells git which entries it can trust
-            draft = self._git.with_variables(GIT_INDEX_FILE=self._draft)
-            draft.attempt("update-index", "-q", "--refresh")
-            if not (trial := draft.attempt("read-tree", "-n", "-m", "-u", self._old, self._new)).ok:
-                raise BusyError(f"{self.checkout} can't take this work: {trial.err}")
-            self._copy_originals()
-            self._draft.rename(self._written)
-            self._git.with_variables(GIT_INDEX_FILE=self._written)(
-                "read-tree", "-m", "-u", self._old, self._new
-            )
+            time.sleep(_POLL_SECONDS)
 
     def _copy_originals(self) -> None:
         remove(self._originals)
@@ -147,17 +159,26 @@ class FastForward:
 
             send("start", f"update refs/heads/{self._branch} {self._new} {self._old}", "prepare")
             yield
-            send("commit")
+            try:
+                send("commit")
+            except BusyError:
+                if not self._has_moved():  # git may have been killed before it could say so
+                    raise
+
+    def _has_moved(self) -> bool:
+        return self._git.contains(f"refs/heads/{self._branch}", self._new)
 
     def settle(self) -> bool:
         """Finishes a move that got as far as the branch, and undoes any other. Returns whether the branch moved."""
-        moved = self._git.contains(f"refs/heads/{self._branch}", self._new)
+        moved = self._has_moved()
         self._remove_stale_locks()
         if self._written.exists():
-            if moved and self._has_lock:
+            if moved and self._has_lock and self._written.stat().st_size:
                 self._written.replace(self._index)
-            elif self._git.current_branch() == self._branch:
-                (self._update_index if moved else self._put_files_back)()
+            elif moved and self._git.contains("HEAD", self._new):
+                self._update_index()
+            else:
+                self._put_files_back()
         for leftover in (self._draft, self._written, self._originals):
             remove(leftover)
         if self._has_lock:
@@ -169,39 +190,51 @@ class FastForward:
         """Those of a git of ours that was killed. Anyone else's are gone in a moment, or say something else."""
         for file in self._git_dir.glob("specdojo-index*.lock"):
             file.unlink()
-        if not self._has_lock:
+        if not self._token.exists():
             return
         ref_locks = (
             self._common / f"refs/heads/{self._branch}.lock",
             self._git_dir / "HEAD.lock",
             *(folder / "reftable/tables.list.lock" for folder in {self._common, self._git_dir}),
         )
+        began, suspects = self._token.stat().st_mtime_ns, {}
         for file in ref_locks:
             with suppress(FileNotFoundError, NotADirectoryError):
-                found = file.stat()
-                if found.st_mtime_ns >= self._token.stat().st_mtime_ns:
-                    time.sleep(_LOCK_POLLS * _POLL_SECONDS)
-                    if file.stat().st_ctime_ns == found.st_ctime_ns and file.read_text().strip() in (
-                        "",
-                        self._new,
-                    ):
-                        file.unlink()
+                if (found := file.stat()).st_mtime_ns >= began:
+                    suspects[file] = found.st_ctime_ns
+        if suspects:
+            time.sleep(_LOCK_POLLS * _POLL_SECONDS)
+        for file, changed in suspects.items():
+            with suppress(FileNotFoundError):
+                if file.stat().st_ctime_ns == changed and file.read_text().strip() in ("", self._new):
+                    file.unlink()
+
+    def _taken_over(self) -> set[str]:
+        """The paths that the person has staged, committed or switched, if they deleted our lock after a crash."""
+        return set(self._git.paths("diff-index", "--cached", "--name-only", "--no-renames", self._old, "--"))
 
     def _update_index(self) -> None:
-        """The person has deleted our lock since the crash, and may have staged other things."""
-        reset = "--literal-pathspecs", "reset", "--quiet", "--pathspec-from-file=-", "--pathspec-file-nul"
-        self._git(*reset, stdin=nul_separated(self._paths))
+        """The person has deleted our lock since the crash, and what they have staged meanwhile stays."""
+        self._written.write_bytes(b"")  # it lacks that, and must not pass for the index under our new lock
+        if not self._has_lock:
+            self._take_lock()
+        if owed := set(self._paths) - self._taken_over():
+            reset = "--literal-pathspecs", "reset", "--quiet", "--pathspec-from-file=-", "--pathspec-file-nul"
+            self._copy_index()(*reset, stdin=nul_separated(owed))
+            self._draft.replace(self._index)
 
     def _put_files_back(self) -> None:
         """A file that is neither as it was nor as it was to be is the person's, and stays."""
-        for path in self._files_written():
+        theirs = self._taken_over()
+        for path in set(self._files_written()) - theirs:
             (self.checkout / path).unlink()
             with suppress(OSError):
                 for folder in folders_of(path):
                     (self.checkout / folder).rmdir()
         for number, path in enumerate(self._paths):
             original = self._originals / str(number)
-            if original.exists(follow_symlinks=False) and not status_of(self.checkout, path):
+            is_missing = path not in theirs and not status_of(self.checkout, path)
+            if is_missing and original.exists(follow_symlinks=False):
                 (self.checkout / path).parent.mkdir(parents=True, exist_ok=True)
                 original.move(self.checkout / path)
 
