@@ -36,14 +36,32 @@ class Launch:
             time.sleep(_BEAT_SECONDS)
             self.record("beat")
 
+    def write(self, name, lines):
+        draft = self.top / f"draft-{os.getpid()}"
+        draft.write_text("".join(f"{line}\n" for line in lines))
+        draft.replace(name)
+
     def add_line(self, name, line):
-        """Also resolves a conflict in the file, by keeping both sides."""
-        file, draft = Path(name), self.top / f"draft-{os.getpid()}"
-        lines = file.read_text().splitlines() if file.exists() else []
-        kept = dict.fromkeys(old for old in [*lines, line] if old[0] not in "<=>")
-        draft.write_text("".join(f"{old}\n" for old in kept))
-        draft.replace(file)
+        """Also resolves a conflict in the file: it keeps the other side, and its own lines from this one."""
+        kept, on_its_side = [], False
+        for old in Path(name).read_text().splitlines() if Path(name).exists() else []:
+            if old[0] in "<=>":
+                on_its_side = old[0] == "="
+            elif not on_its_side or old.split()[0] == self.task:
+                kept.append(old)
+        self.write(name, dict.fromkeys([*kept, line]))
         self.record("wrote", file=name, line=line)
+
+    def break_until_told(self):
+        """`verify` prints the file, and fails. Only a prompt with that output brings the repair."""
+        name, complaint = f"{self.task}.broken", f"{self.task} is broken"
+        told = self.top / "plans" / f"{self.task}.told"
+        if complaint in sys.stdin.read():
+            told.touch()
+        if told.exists():
+            Path(name).unlink(missing_ok=True)
+        else:
+            self.write(name, [complaint])
 
     def work(self):
         plan = json.loads((self.top / "plans" / self.task).read_text())
@@ -53,6 +71,8 @@ class Launch:
         self.add_line(f"{self.task}.txt", f"{self.task} attempt {self.attempt}")
         if plan["shares"]:
             self.add_line("shared.txt", f"{self.task} shares")
+        if plan["breaks"]:
+            self.break_until_told()
         self.stay(self.random.uniform(0, 0.4))
 
         calm = (self.top / "calm").exists()

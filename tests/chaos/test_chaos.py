@@ -1,4 +1,5 @@
 """Several runners work through a graph of tasks while they, their agents and git are killed at random.
+Meanwhile a person commits, amends, switches branches and accepts tasks, and those accepts are killed too.
 
 pytest tests/chaos                                 a few seconds
 CHAOS=long CHAOS_SEED=7 pytest tests/chaos -rP     1,000 kills, and the copies with a safeguard taken out
@@ -15,8 +16,8 @@ import pytest
 import specdojo
 from tests.chaos import invariants
 from tests.chaos.agent import FATES
-from tests.chaos.invariants import Evidence, figures, violations
-from tests.chaos.storm import Storm
+from tests.chaos.evidence import Evidence
+from tests.chaos.storm import TARGETS, Storm
 from tests.chaos.world import World
 
 SEED = os.environ.get("CHAOS_SEED", "1")
@@ -45,6 +46,21 @@ MUTANTS = {
         "core/pool.py",
         "AgentPool.hold = lambda self, name: None",
     ),
+    "the look at which branch is checked out": (
+        invariants.the_checkout_is_untouched,
+        "git/command.py",
+        "Git.current_branch = lambda self: 'main'",
+    ),
+    "the undoing of a killed accept": (
+        invariants.the_checkout_is_untouched,
+        "git/fast_forward.py",
+        "FastForward._put_files_back = lambda self: None",
+    ),
+    "the verify at accept": (
+        invariants.each_accepted_tree_passed_verify,
+        "landing/accept.py",
+        "Accept._checks = lambda self, stack: []",
+    ),
 }
 
 
@@ -55,14 +71,14 @@ def weather(repo, kills):
         storm.rage(kills)
         done_in_storm = len(world.tasks) - world.count_open()
         storm.calm()
-        evidence = Evidence(world, storm.harmed)
-        found = figures(evidence) | {
+        evidence = Evidence(storm)
+        found = evidence.figures() | {
             "kills": storm.kills,
             "deleted projections": storm.deletions,
             "done in the storm": done_in_storm,
         }
         print(f"Seed {SEED}, {storm.kills.total()} kills:\n{pformat(found, width=110)}")
-        broken = violations(evidence)
+        broken = invariants.violations(evidence)
     assert not broken, pformat(broken, width=200)
     return found
 
@@ -76,7 +92,7 @@ def test_the_guarantees_hold_through_a_thousand_kills(repo):
     found = weather(repo, kills=1000)
 
     # A storm in which little happened would prove little.
-    assert set(+found["kills"]) >= {"runner", "scribe", "agent", "wrapper", "agent's group", "git"}
+    assert set(+found["kills"]) == set(TARGETS)
     assert set(found["fates"]) == set(FATES)
     assert set(found["events"]) >= {
         "resumed",
@@ -85,7 +101,11 @@ def test_the_guarantees_hold_through_a_thousand_kills(repo):
         "retried",
         "interrupted",
         "unblocked",
+        "accepted",
+        "aborted",
     }
+    assert set(found["returned for"]) == {"verify", "conflict"}
+    assert min(found["person"].values()) >= 5
     assert found["done in the storm"] >= 20
 
 
@@ -101,7 +121,7 @@ def test_the_storm_exposes_a_copy_without(repo, safeguard):
         for kills in range(20, 1001, 20):
             storm.rage(kills)
             storm.pause()
-            if found := next(invariant(Evidence(world, storm.harmed)), None):
+            if found := next(invariant(Evidence(storm)), None):
                 print(f"Seed {SEED}, after {storm.kills.total()} kills, {invariant.__name__}: {found}")
                 return
     pytest.fail(f"{invariant.__name__} did not notice. Has the code that the mutation replaces moved?")

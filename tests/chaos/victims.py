@@ -16,6 +16,11 @@ class Victim(NamedTuple):
     process: psutil.Process
     launch: tuple[str, int] | None  # the task and attempt, for an agent and its wrapper
 
+    def is_in(self, folder):
+        with suppress(psutil.Error):
+            return str(folder) in self.process.cmdline()
+        return False
+
     def kill(self, *, group=False):
         """Returns whether that hit a live process."""
         with suppress(psutil.Error, ProcessLookupError, PermissionError):
@@ -29,11 +34,9 @@ class Victim(NamedTuple):
         return False
 
 
-def _role(argv, checkout):
+def _role(argv):
     if Path(argv[0]).name == "git":
-        # A git killed there leaves locks that might be a person's, which specdojo rightly never removes.
-        changes_checkout = str(checkout) in argv and {"merge", "update-ref"} & set(argv)
-        return "landing" if changes_checkout else "git"
+        return "git"
     if "specdojo-job" in argv:
         return "wrapper" if any(word.endswith("agent.py") for word in argv) else "verify"
     return "agent" if any(word.endswith("agent.py") for word in argv) else "other"
@@ -41,7 +44,7 @@ def _role(argv, checkout):
 
 class Victims:
     def __init__(self, world):
-        self._top, self._checkout = str(world.top), world.repo.path
+        self._top = str(world.top)
         self._strangers = set(psutil.pids())
 
     def find(self, *roles):
@@ -57,7 +60,7 @@ class Victims:
             process = psutil.Process(pid)
             argv = process.cmdline()
             if any(self._top in word for word in argv) and (env := process.environ()).get(MARK) == self._top:
-                role = _role(argv, self._checkout)
+                role = _role(argv)
                 is_launch = role in ("agent", "wrapper")
                 launch = (env["SPECDOJO_TASK"], int(env["SPECDOJO_ATTEMPT"])) if is_launch else None
                 return Victim(role, process, launch)
