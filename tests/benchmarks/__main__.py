@@ -11,7 +11,7 @@ import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from tests.benchmarks import commands, graphs, library, machine, replay, running, scripts
+from tests.benchmarks import commands, graphs, landing, library, machine, replay, running, scripts
 from tests.benchmarks.peer import Peer
 from tests.benchmarks.projects import Bench
 from tests.benchmarks.tables import Check, checks_table
@@ -28,6 +28,8 @@ SECTIONS = {
         graphs.load,
         graphs.graphs,
         running.overhead,
+        landing.verifies,
+        landing.review,
         running.sleepers,
         running.flood,
         scripts.classify,

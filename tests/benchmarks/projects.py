@@ -46,10 +46,13 @@ class Bench:
         """Numbers of events."""
         return self.pick((400, 10_000, 100_000, 1_000_000), (400, 10_000))
 
-    def repo(self, **config):
+    def repo(self, files=0, **config):
         repo = Path(mkdtemp(dir=self.folder), "repo")
         (repo / ".specdojo").mkdir(parents=True)
         (repo / ".specdojo/config.toml").write_text(tomli_w.dumps({"base": "main"} | (config or _EVERYDAY)))
+        for number in range(files):
+            (folder := repo / "src" / str(number // 50)).mkdir(parents=True, exist_ok=True)
+            (folder / f"{number}.py").write_text(f"VALUE = {number}\n" * 40)
         for command in (
             "init -q -b main",
             "config user.name Benchmark",

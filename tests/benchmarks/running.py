@@ -27,9 +27,10 @@ done
 _WAITING = 10_000
 
 
-def _queued(bench, script, tasks, waiting=0):
+def queued(bench, script, tasks, waiting=0, files=0, **config):
     """Of the waiting tasks, half come after a person's, and half are ready for an agent that is disabled."""
-    repo = bench.repo(agents={"shell": shell_agent(script), "off": shell_agent("false", enabled=False)})
+    agents = {"shell": shell_agent(script), "off": shell_agent("false", enabled=False)}
+    repo = bench.repo(files=files, agents=agents, **config)
     state(repo).mkdir()
     with (state(repo) / "events.jsonl").open("wb") as file:
         log = Writer(file)
@@ -42,43 +43,64 @@ def _queued(bench, script, tasks, waiting=0):
     return repo
 
 
-def _assert_done(repo, tasks):
+def assert_all(repo, state, tasks):
     with Project(repo) as project:
-        assert len(project.status("done")) == tasks, f"tasks are left undone in {repo}"
+        assert len(project.status(state)) == tasks, f"not all tasks are {state} in {repo}"
 
 
-def _run_tasks(bench, tasks, waiting):
-    repo = _queued(bench, WRITE, tasks, waiting)
-    sample = specdojo(repo, "exec run --auto --loop --parallel 1")
-    _assert_done(repo, tasks)
+def _run_tasks(bench, tasks, waiting=0, files=0, **config):
+    """From the claim until the work is in the person's checkout, and the worktree is gone."""
+    repo = queued(bench, WRITE, tasks, waiting, files, **config)
+    night, morning = (
+        specdojo(repo, "exec run --auto --loop --parallel 1"),
+        specdojo(repo, "review accept --all"),
+    )
+    assert_all(repo, "done", tasks)
+    shutil.rmtree(repo.parent)
+    return Sample(night.seconds + morning.seconds, max(night.mib, morning.mib))
+
+
+def bare_git(bench, tasks, files=0):
+    repo = bench.repo(files=files)
+    sample = Sample(process("sh", "-c", _BARE_GIT, "sh", str(tasks), cwd=repo).seconds)
+    shutil.rmtree(repo.parent)
     return sample
 
 
-def _each(run, tasks):
-    sample = run(tasks)
+def each(run, tasks, **options):
+    sample = run(tasks, **options)
     return Sample(sample.seconds / tasks, sample.mib)
 
 
 def overhead(bench):
-    """Overhead per no-op task"""
-    tasks, peer_tasks = bench.pick((200, 30), (20, 3))
-    bare, alone = f"The bare git commands, {tasks} tasks", f"`exec run --auto --loop`, {tasks} tasks"
-    crowded = f"The same, with {_WAITING:,} other tasks waiting"
+    """Overhead per no-op task, with its accept"""
+    tasks, few, peer_tasks, files = bench.pick((200, 8, 30, 30_000), (20, 3, 3, 3_000))
+    ours, git = partial(each, partial(_run_tasks, bench)), partial(each, partial(bare_git, bench))
+    bare, alone = f"The bare git commands, {tasks} tasks", f"specdojo, {tasks} tasks"
+    crowded, verified = f"The same, with {_WAITING:,} other tasks waiting", 'The same, with `verify = "true"`'
+    merged = 'The same, with `land = "merge"`'
+    large_bare, large = f"The bare git commands, {files:,} files", f"specdojo, {files:,} files, with `verify`"
     peer = f"The TypeScript tool, {peer_tasks} tasks"
-
-    def bare_git(tasks):
-        return Sample(process("sh", "-c", _BARE_GIT, "sh", str(tasks), cwd=bench.repo()).seconds)
-
     samplers = {
-        bare: partial(_each, bare_git, tasks),
-        alone: partial(_each, partial(_run_tasks, bench, waiting=0), tasks),
-        crowded: partial(_each, partial(_run_tasks, bench, waiting=_WAITING), tasks),
+        bare: partial(git, tasks),
+        alone: partial(ours, tasks),
+        crowded: partial(ours, tasks, waiting=_WAITING),
+        verified: partial(ours, tasks, verify="true"),
+        merged: partial(ours, tasks, land="merge"),
+        large_bare: partial(git, few, files=files),
+        large: partial(ours, few, files=files, verify="true"),
     }
     if bench.peer:
-        samplers[peer] = partial(_each, bench.peer.run_tasks, peer_tasks)
+        samplers[peer] = partial(each, bench.peer.run_tasks, peer_tasks)
     found = interleave(samplers, bench.pick(2, 1))
     yield table(["Work", "Per task"], [[name, cell(sample)] for name, sample in found.items()])
-    yield at_most("A no-op task", found[alone], found[bare], 4, "the bare git commands")
+    for work, name, baseline in (
+        ("A no-op task", alone, bare),
+        ("A no-op task, verified", verified, bare),
+        ("A no-op task, merged at once", merged, bare),
+        (f"A no-op task, verified, {files:,} files", large, large_bare),
+    ):
+        yield at_most(work, found[name], found[baseline], 4, "the bare git commands")
     work = f"A no-op task, {_WAITING:,} others waiting"
     yield at_most(work, found[crowded], found[alone], 1.1, "its time alone (no more, but for noise)")
     if bench.peer:
@@ -89,7 +111,7 @@ def sleepers(bench):
     """Many sleeping agents"""
     agents, seconds = 64, bench.pick(15, 3)
     script = f'{WRITE}; touch "../../$SPECDOJO_TASK.asleep"; while [ -e ../../night ]; do sleep 1; done'
-    repo = _queued(bench, script, agents)
+    repo = queued(bench, script, agents)
     night = repo.with_name("night")
     night.touch()
     command = [SPECDOJO, "exec", "run", "--auto", "--parallel", str(agents)]
@@ -107,7 +129,7 @@ def sleepers(bench):
             percent = runner.cpu_percent()
         finally:
             night.unlink()
-    _assert_done(repo, agents)
+    assert_all(repo, "review", agents)
     work = f"The runner, over {seconds} s of {agents} sleeping agents"
     yield under_mib(work, mib, 80)
     yield Check(work, f"{percent:.1f}% CPU", "under 2% CPU", percent < 2)
@@ -118,8 +140,8 @@ def flood(bench):
     megabytes = bench.pick(600, 100)
     outputs = {"in lines": "yes 'Compiling src/api.ts, please wait'", "in one line": "yes x | tr -d '\\n'"}
     for how, source in outputs.items():
-        repo = _queued(bench, f"{WRITE}; {source} | head -c {megabytes}000000", 1)
+        repo = queued(bench, f"{WRITE}; {source} | head -c {megabytes}000000", 1)
         sample = specdojo(repo, "exec run --auto")
-        _assert_done(repo, 1)
+        assert_all(repo, "review", 1)
         shutil.rmtree(repo.parent)
         yield under_mib(f"The runner, while an agent prints {megabytes} MB {how}", sample.mib, 80)

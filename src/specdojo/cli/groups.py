@@ -52,7 +52,10 @@ class MainGroup(LazyGroup):
         except (SpecdojoError, OSError) as error:
             from specdojo.text.printable import printable
 
-            raise click.ClickException(printable(str(error))) from None
+            said = str(error)
+            if isinstance(error, OSError) and error.strerror:
+                said = f"{error.strerror}: {error.filename}" if error.filename else f"{error.strerror}."
+            raise click.ClickException(printable(said)) from None
         except UnicodeEncodeError as error:
             if error.encoding == "utf-8":  # the text is at fault, not the locale
                 raise

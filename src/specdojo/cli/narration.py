@@ -9,12 +9,12 @@ import click
 
 from specdojo.cli.common import open_project, print_json, say, warn
 from specdojo.core.decide.outlook import Outlook
-from specdojo.core.events import Event, Stalled, Started, TaskEvent
+from specdojo.core.events import Event, Recovered, Stalled, Started, TaskEvent
 from specdojo.project import Project
 from specdojo.scheduling.report import Listener, Report
 from specdojo.system import clock
 from specdojo.text.phrases import count, listing, when
-from specdojo.text.printable import one_line
+from specdojo.text.printable import one_line, printable
 
 _ERASE_LINE = "\r\x1b[K"
 
@@ -28,7 +28,7 @@ class _Narrator:
         with suppress(OSError):  # a closed terminal or pipe is no reason to stop the agents
             if isinstance(news, Outlook):
                 self._wait(news)
-            elif isinstance(news, TaskEvent) or (isinstance(news, Stalled) and not news.retry_at):
+            elif isinstance(news, TaskEvent | Stalled | Recovered):
                 from specdojo.views.story import entry
 
                 self.erase_countdown()
@@ -85,7 +85,7 @@ def narrate(
     elif idle is not None and not report.problems:
         say(f"{idle} {_what_is_left(project)}".strip())
     if report.problems:
-        raise click.ClickException("\n".join(report.problems))
+        raise click.ClickException(printable("\n".join(report.problems)))
     if report.failed:
         raise click.exceptions.Exit(1)
 
@@ -94,7 +94,7 @@ def _what_is_left(project: Project) -> str:
     left, now = project.backlog(), clock.now()
     sentences = []
     if left.to_review:
-        sentences.append(f"`specdojo review` shows the {count(left.to_review, 'task')} in review.")
+        sentences.append(f"{count(left.to_review, 'task')} in review: `specdojo review`.")
     if left.running:
         sentences.append(f"Running: {listing(left.running, 5)}.")
     if (task := left.next_deferred) and task.due_at:

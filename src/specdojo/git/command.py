@@ -2,14 +2,15 @@
 
 import os
 import re
-import shutil
+import selectors
 import signal
 import subprocess
 import tempfile
-from collections.abc import Iterable
-from contextlib import suppress
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from threading import Timer
+from typing import IO
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -56,9 +57,6 @@ _PLAIN_INDEX = tuple(
         "core.ignoreStat",
     )
 )
-# The shell keeps the lock as its input. Git doesn't get it, or a filter's daemon would hold it for good.
-_WRAPPER = '"$@" <"$0"; exit $?'
-_NOT_FOUND = 127
 _OLDEST = 2, 38
 _STAND_IN_IDENTITY = "user.name=specdojo", "user.email=specdojo@localhost"
 
@@ -126,40 +124,31 @@ class Git(Struct, frozen=True):
         return ["git", "--no-optional-locks", "-C", self.folder, *options, *args]
 
     def attempt(self, *args: str | Path, stdin: str | bytes = "") -> Result:
-        # Files, because a filter's background process would keep a pipe open.
-        with (
-            tempfile.NamedTemporaryFile() if stdin else Path(os.devnull).open("wb") as given,
-            tempfile.TemporaryFile() as out,
-            tempfile.TemporaryFile() as err,
-        ):
-            given.write(os.fsencode(stdin))
-            given.flush()
-            process = subprocess.Popen(
-                ["/bin/sh", "-c", _WRAPPER, given.name, *self.command(*args)],
-                stdin=subprocess.DEVNULL if self.lock is None else self.lock,
-                stdout=out,
-                stderr=err,
-                env=unattended() | self.variables,
-                start_new_session=True,  # Ctrl-C must not stop git halfway through a person's checkout
-            )
-            deadline = Timer(self.timeout, _signal, [process.pid, signal.SIGTERM])
-            deadline.daemon = True
-            deadline.start()
+        # Errors go to a file, because they may be endless, and a filter's daemon would keep a pipe open.
+        with tempfile.TemporaryFile() as err, _input(os.fsencode(stdin)) as given:
             try:
-                code = process.wait()
+                process = subprocess.Popen(
+                    self.command(*args),
+                    stdin=given,
+                    stdout=subprocess.PIPE,
+                    stderr=err,
+                    env=unattended() | self.variables,
+                    pass_fds=[] if self.lock is None else [self.lock],
+                    start_new_session=True,  # Ctrl-C must not stop git halfway through a person's checkout
+                )
+            except FileNotFoundError:
+                raise GitError("git is not on PATH. Install it.") from None
+            try:
+                out = _read_until(process, time.monotonic() + self.timeout)
             finally:
-                process.wait()  # also after Ctrl-C: whoever tidies up must not race with git
-                deadline.cancel()
+                code = process.wait()  # also after Ctrl-C: whoever tidies up must not race with git
             errors = tail(err).strip()
-            if code == _NOT_FOUND and not shutil.which("git"):
-                raise GitError("git is not on PATH. Install it.")
-            # Git or one of its helpers was killed. Callers would take a failure for git's answer.
-            if code in (-signal.SIGKILL, 128 + signal.SIGKILL) or (code and " died of signal 9" in errors):
-                _signal(process.pid, signal.SIGKILL)  # the others must not go on alone
-                raise GitKilledError(f"git was killed in {self.folder}. Try again.")
-            ended = f"\ngit was ended by signal {-code}; its time limit is `timeout`" if code < 0 else ""
-            out.seek(0)
-            return Result(code == 0, os.fsdecode(out.read()), errors + ended)
+        # Git or one of its helpers was killed. Callers would take a failure for git's answer.
+        if code in (-signal.SIGKILL, 128 + signal.SIGKILL) or (code and " died of signal 9" in errors):
+            _signal(process.pid, signal.SIGKILL)  # the others must not go on alone
+            raise GitKilledError(f"git was killed in {self.folder}. Try again.")
+        ended = f"\ngit was ended by signal {-code}; its time limit is `timeout`" if code < 0 else ""
+        return Result(code == 0, os.fsdecode(out), errors + ended)
 
     def __call__(self, *args: str | Path, stdin: str | bytes = "") -> str:
         result = self.attempt(*args, stdin=stdin)
@@ -221,6 +210,32 @@ class Git(Struct, frozen=True):
             elif key == "branch":
                 found[value.removeprefix("refs/heads/")] = folder
         return found
+
+
+@contextmanager
+def _input(content: bytes) -> Iterator[IO[bytes] | int]:
+    if not content:
+        yield subprocess.DEVNULL
+        return
+    with tempfile.TemporaryFile() as file:
+        file.write(content)
+        file.seek(0)
+        yield file
+
+
+def _read_until(process: subprocess.Popen[bytes], deadline: float) -> bytes:
+    """All its output. `communicate` would do, but with a timeout it polls, which doubles the cost of a short call."""
+    assert process.stdout is not None
+    chunks = []
+    with process.stdout as pipe, selectors.DefaultSelector() as selector:
+        selector.register(pipe, selectors.EVENT_READ)
+        while selector.select(max(deadline - time.monotonic(), 0)):
+            if not (chunk := os.read(pipe.fileno(), 1 << 16)):
+                break
+            chunks.append(chunk)
+        else:
+            _signal(process.pid, signal.SIGTERM)
+    return b"".join(chunks)
 
 
 def _signal(group: int, number: signal.Signals) -> None:

@@ -56,6 +56,7 @@ class Accept:
         refill_lfs(context)
         for _ in range(_TRIES):
             with stacking(context) as stacker:
+                stacker.settle_accept()
                 stack = stacker.restack()
                 choice = self._choose(stacker, stack)
                 if not choice.entries:

@@ -1,6 +1,6 @@
 """Runs `setup` and `verify` on a commit, in a clean worktree. Callers hold the verify lock."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
@@ -80,6 +80,14 @@ class Checker:
         if self._running:
             self._running.stop()
 
+    def passes_for(self, tasks: Iterable[Task], check: Check | None, commit: Commit) -> bool:
+        """If the commit passes now, these tasks' logs show that, in place of a failure that was not theirs."""
+        if self.passes.has(check, commit):
+            return True
+        if passed := self.run(check, commit, reuse=True) is None:
+            self._share(tasks)
+        return passed
+
     def failure(self, check: Check | None, commit: Commit) -> Fault | None:
         """How the commit fails the check, unless it has passed before."""
         return None if self.passes.has(check, commit) else self.run(check, commit, reuse=True)
@@ -123,7 +131,7 @@ class Checker:
         self._running = process
         try:
             self._check_wanted()
-            self._share(process.stdout, check)
+            self._share(task for task in self.concerned if check.task in (None, task.id))
             process.wait(self.config.timeout)
         finally:
             process.stop()
@@ -137,13 +145,14 @@ class Checker:
         if self._dropped:
             raise StopRequestedError
 
-    def _share(self, output: Path, check: Check) -> None:
-        for task in self.concerned:
-            if check.task in (None, task.id) and task.last_run:
+    def _share(self, tasks: Iterable[Task]) -> None:
+        """Links the latest output into each task's last run."""
+        for task in tasks:
+            if self._running and task.last_run:
                 link = self._context.layout.runs(task.id) / task.last_run / "verify.log"
                 with suppress(OSError):  # `gc` may have removed the run
                     link.unlink(missing_ok=True)
-                    link.hardlink_to(output)
+                    link.hardlink_to(self._running.stdout)
 
 
 def refill_lfs(context: Context) -> bool:

@@ -34,7 +34,7 @@ class Lander:
     def run(self) -> None:
         with suppress(StopRequestedError):
             self._step("verify", self._verify)
-            self._step("accept", self._merge)
+            self._step("accept", self._accept)
 
     def interrupt(self) -> None:
         if self._checker:
@@ -68,7 +68,7 @@ class Lander:
     def _verify(self) -> None:
         context, moved = self._context, False
         project = context.store.read(lambda board: board.project)
-        if self._refresh or project.accepting:
+        if self._refresh:
             with stacking(context) as stacker:
                 tip = stacker.restack().tip.id
             moved = "verify" in project.stalls and project.stalls["verify"].base not in (None, tip)
@@ -87,11 +87,15 @@ class Lander:
     def _started(self, checker: Checker, batch: list[str]) -> None:
         self._checker, self._batch = checker, batch
 
-    def _merge(self) -> None:
+    def _accept(self) -> None:
         context = self._context
-        if not self._is_due(landing.merge_is_due):
+        if not self._is_due(landing.accept_is_due):
             return
         if context.config.land == "merge":
             with suppress(SentBackError):  # the next pass lands the others
                 Accept(context, None, e.SPECDOJO, attended=False, started=self._started).run()
+        else:
+            with stacking(context) as stacker:
+                stacker.settle_accept()
+                stacker.restack()
         context.append(lambda board: landing.recovered(board.project, clock.now(), "accept"))

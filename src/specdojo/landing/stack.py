@@ -6,6 +6,7 @@ from typing import Self
 from msgspec import Struct, json
 
 from specdojo.git.replay import Commit, Merge, Replayer
+from specdojo.landing.published import saved_stack
 from specdojo.system.layout import Layout, write_whole
 
 
@@ -48,10 +49,9 @@ class Stack(Struct):
 
     @classmethod
     def saved(cls, layout: Layout) -> Self | None:
-        """The review stack as it was last published. The file only saves work, and may be deleted."""
         with suppress(OSError, ValueError):
-            return json.decode((layout.state / "stack.json").read_bytes(), type=cls)
+            return json.decode(saved_stack(layout).read_bytes(), type=cls)
         return None
 
     def save(self, layout: Layout) -> None:
-        write_whole(layout.state / "stack.json", json.encode(self))
+        write_whole(saved_stack(layout), json.encode(self))

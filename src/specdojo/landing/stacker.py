@@ -1,7 +1,7 @@
 """Keeps the review stack, `refs/specdojo/review`, on the base, and logs what becomes of the changes that don't fit."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from msgspec import Struct
@@ -14,12 +14,13 @@ from specdojo.core.values import Cause, Fault, Stage, State
 from specdojo.errors import GitError
 from specdojo.git.command import Git
 from specdojo.git.fast_forward import FastForward
-from specdojo.git.refs import REVIEW, set_ref
+from specdojo.git.refs import set_ref
 from specdojo.git.replay import Commit, Replayer
 from specdojo.landing import aftermath
 from specdojo.landing.change import TRAILER
 from specdojo.landing.context import Context
 from specdojo.landing.on_base import files_of, held_changes
+from specdojo.landing.published import REVIEW
 from specdojo.landing.stack import Stack
 from specdojo.store.projection import Projection
 from specdojo.system import clock
@@ -75,7 +76,8 @@ class Stacker:
     def restack(self) -> Stack:
         """The base plus every change in review. Only what has moved is replayed."""
         context = self.context
-        self.settle_accept()
+        with suppress(GitError):  # that stalls the next accept, and nothing else
+            self.settle_accept()
         found, published = self.replayer.read([f"refs/heads/{context.base}", REVIEW])
         if found is None:
             raise GitError(context.workspace.base_problem(context.base) or f"{context.base} can't be read.")

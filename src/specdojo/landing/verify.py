@@ -46,8 +46,14 @@ def find_blame(checker: Checker, stack: Stack, tasks: Mapping[str, Task]) -> Bla
         assert fault is not None
         return Blame(None, fault)
 
+    def passes(count: int) -> bool:
+        below = (tasks[entry.task] for entry in stack.entries[:count])
+        return checker.passes_for(
+            (task for task in below if task.state is State.VERIFYING), check, commits[count]
+        )
+
     while good < top:
-        suspect = landing.first_failing(good, bad, lambda n: checker.failure(check, commits[n]) is None)
+        suspect = landing.first_failing(good, bad, passes)
         suspect = max(commits.index(commits[suspect]), good + 1)
         checker.concerned = [tasks[stack.entries[suspect - 1].task]]
         if fault := checker.run(check, commits[suspect]):

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from specdojo.core.decide import dispatch
 from specdojo.core.decide.dispatch import RunRequest
-from specdojo.core.decide.landing import merge_is_due, verify_is_due, waiting_to_verify
+from specdojo.core.decide.landing import accept_is_due, verify_is_due, waiting_to_verify
 from specdojo.core.events import SPECDOJO, Completed, Event, Started
 from specdojo.core.pool import AgentPool
 from specdojo.core.values import State
@@ -35,7 +35,7 @@ def simulate(workspace: Workspace, request: RunRequest) -> Report:
 
         config, now = workspace.config, clock.now()
         verified = (
-            [task.id for task in board.in_state(State.REVIEW)] if merge_is_due(board, config, now) else []
+            [task.id for task in board.in_state(State.REVIEW)] if accept_is_due(board, config, now) else []
         )
         if verify_is_due(board, config, now):
             passed: list[str] = []

@@ -236,7 +236,7 @@ class Runner:
         steps = {event.step for event in self._report.events if isinstance(event, Stalled)}
         stalls = self._workspace.store.read(lambda board: board.project.stalls)
         return [
-            f"{step.capitalize()} waits: {stall.fault.reason}"
+            f"{step.capitalize()} waits: {stall.fault.reason.partition('\n')[0]}"
             for step, stall in stalls.items()
             if step in steps and stall.retry_at
         ]

@@ -2,6 +2,8 @@
 
 from specdojo.core.decide import dispatch, landing
 from specdojo.core.decide.dispatch import RunRequest
+from specdojo.core.values import State
+from specdojo.landing.published import is_current
 from specdojo.scheduling.report import Listener, Report
 from specdojo.store.projection import Projection
 from specdojo.workspace import Workspace
@@ -14,7 +16,11 @@ def carry_out(
         pool = workspace.pool(board)
         if pool.running or landing.has_work(board, pool.config, pool.now):
             return True
-        return any(dispatch.picks(board, pool, request)) or (request.restack and board.has_changes())
+        return any(dispatch.picks(board, pool, request)) or (request.restack and is_stale(board))
+
+    def is_stale(board: Projection) -> bool:
+        base = workspace.config.base or board.project.base or ""
+        return board.has_changes() and not is_current(workspace.layout, base, board.count(State.REVIEW))
 
     def lacks_agents(board: Projection) -> bool:
         pool = workspace.pool(board)

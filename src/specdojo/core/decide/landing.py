@@ -70,19 +70,19 @@ def verify_is_due(board: TaskQueries, config: Config, now: datetime) -> bool:
     if stall is None:
         return bool(waiting)
     untried = any(task.finished > stall.tried for task in waiting)
-    return untried or not waiting or is_due(stall, config, now)
+    is_moot = not waiting and stall.base is not None
+    return untried or is_moot or is_due(stall, config, now)
 
 
-def merge_is_due(board: TaskQueries, config: Config, now: datetime) -> bool:
+def accept_is_due(board: TaskQueries, config: Config, now: datetime) -> bool:
     stall = board.project.stalls.get("accept")
-    if config.land == "merge" and board.count(State.REVIEW):
+    if board.project.accepting or (config.land == "merge" and board.count(State.REVIEW)):
         return is_due(stall, config, now)
     return stall is not None  # to say that it is over
 
 
 def has_work(board: TaskQueries, config: Config, now: datetime) -> bool:
-    unfinished = board.project.accepting is not None
-    return unfinished or verify_is_due(board, config, now) or merge_is_due(board, config, now)
+    return verify_is_due(board, config, now) or accept_is_due(board, config, now)
 
 
 def stalled(
