@@ -17,14 +17,23 @@ def environment_in(worktree: Path, root: Path, command: str = "") -> dict[str, s
     ceilings = str(worktree.parent), variables.get("GIT_CEILING_DIRECTORIES")
     variables["GIT_CEILING_DIRECTORIES"] = os.pathsep.join(filter(None, ceilings))
     given = [Path(entry) for entry in variables.get("PYTHONPATH", "").split(os.pathsep) if entry]
-    installed = [path for file in _editable_files(root, command) for path in _import_folders(file, root)]
+    installs = {file: _import_folders(file, root) for file in _editable_files(root, command)}
 
     def moved(path: Path) -> Path | None:
         resolved = path.resolve()
         inside = path.is_absolute() and resolved.is_relative_to(root)
         return target if inside and (target := worktree / resolved.relative_to(root)).is_dir() else None
 
-    entries = [*(moved(path) or path for path in given), *filter(None, map(moved, installed))]
+    entries, hidden = [moved(path) or path for path in given], list[Path]()
+    for file, folders in installs.items():
+        entries += filter(None, map(moved, folders))
+        if file.suffix == ".py":
+            hidden += [file] if folders and all(map(moved, folders)) else []
+        elif file.name != "easy-install.pth":  # whose packages have their metadata in the person's copy
+            hidden += filter(moved, folders)
+    if hidden:
+        entries.insert(0, Path(__file__).with_name("startup"))
+        variables["SPECDOJO_HIDDEN_IMPORTS"] = os.pathsep.join(str(path.resolve()) for path in hidden)
     if entries != given:
         variables["PYTHONPATH"] = os.pathsep.join(dict.fromkeys(map(str, entries)))
     return variables

@@ -3,6 +3,7 @@
 import os
 import shutil
 import stat
+from os.path import normpath
 from pathlib import Path
 from uuid import uuid4
 
@@ -87,12 +88,15 @@ class Folder:
     def bring_along(self) -> list[str]:
         """Copies in the person's ignored files that `.worktreeinclude` names."""
         paths = included_files(self.layout, self.theirs)
+        brought = set(paths)
         for path in paths:
             source, target = self.layout.root / path, self.path / path
             beyond_a_link = any((self.path / folder).is_symlink() for folder in folders_of(path))
             if not (beyond_a_link or status_of(self.path, path)):
                 target.parent.mkdir(parents=True, exist_ok=True)
-                shutil.copy2(source, target, follow_symlinks=source.is_file())
+                # A link among them stays one, as in node_modules/.bin. Any other would lead out of the worktree.
+                inner = source.is_symlink() and normpath(Path(path).parent / source.readlink()) in brought
+                shutil.copy2(source, target, follow_symlinks=source.is_file() and not inner)
         return paths
 
     def discard(self) -> None:

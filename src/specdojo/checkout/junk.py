@@ -39,10 +39,11 @@ def junk_among(folder: Folder, new: list[str], changed: list[str]) -> dict[str, 
 
     junk, large = {}, []
     for path in new:
-        status = status_of(folder.path, path)
         if outer := next(filter(is_junk_folder, reversed(folders_of(path))), None):
             junk[path] = f"{outer}/"
-        elif is_junk_folder(path) or _is_secret(folder.path / path, status):
+            continue
+        status = status_of(folder.path, path)
+        if is_junk_folder(path) or _is_secret(folder.path / path, status):
             junk[path] = path
         elif status and status.st_size > LARGEST_FILE:
             large.append(path)

@@ -1,6 +1,7 @@
 """Takes over a linked worktree, as specdojo 0.1.0 and the TypeScript tool made them. It stays linked."""
 
 import json
+import os
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +9,7 @@ from specdojo.checkout.baseline import Baseline
 from specdojo.checkout.folder import Folder
 from specdojo.checkout.snapshot import differing, staged
 from specdojo.errors import GitError
-from specdojo.git.paths import colliding, status_of
+from specdojo.git.paths import changed_ns, colliding, status_of
 from specdojo.system.layout import linked_git_dir
 
 
@@ -20,6 +21,14 @@ def reconnect(folder: Folder) -> bool:
     folder.theirs.attempt("worktree", "repair", folder.path)
     admin = linked_git_dir(folder.path)
     return admin is not None and admin.parent.parent == common and (admin / "index").exists()
+
+
+def forget(folder: Folder, branch: str, saved: str) -> None:
+    """Drops git's record of a linked worktree that is gone, and its branch if that is just the `saved` commit."""
+    git = folder.theirs
+    git.attempt("worktree", "remove", folder.path)
+    if git.tip(branch) == saved:
+        git.attempt("branch", "--delete", "--force", branch)
 
 
 def adopt(folder: Folder, base: str) -> Baseline:
@@ -36,8 +45,9 @@ def adopt(folder: Folder, base: str) -> Baseline:
     folder.git.attempt("update-index", "-q", "--refresh")
     baseline = Baseline(start=start, checked_out=True, set_up=(admin / "specdojo-set-up").exists())
     baseline.remember(folder, _byproducts(folder, admin))
+    ignored = [*folder.ignored(), *_once_ignored(folder, start, admin / "specdojo-set-up")]
     added = staged(folder, start)
-    baseline.ignored = [path for path in folder.ignored() if not colliding([path.removesuffix("/")], added)]
+    baseline.ignored = [path for path in ignored if not colliding([path.removesuffix("/")], added)]
     baseline.conflicts = git.paths("diff-files", "--name-only", "--diff-filter=U")
     return baseline
 
@@ -55,6 +65,20 @@ def _byproducts(folder: Folder, admin: Path) -> list[str]:
         changed, new = differing(folder)
         paths += {*changed, *new}.intersection(folder.repository.git.uncommitted()) - set(running[1:])
     return paths
+
+
+def _once_ignored(folder: Folder, start: str, set_up: Path) -> list[str]:
+    """What `setup` made that was ignored then. There is no record of it, and `.gitignore` may have been edited."""
+    if not set_up.exists():
+        return []
+    (patterns := folder.admin / "ignored").write_bytes(
+        os.fsencode(folder.git.attempt("cat-file", "blob", f"{start}:.gitignore").out)
+    )
+    paths = folder.git.paths("ls-files", "--others", "--ignored", f"--exclude-from={patterns}")
+    ended_ns = set_up.stat().st_mtime_ns
+    return [
+        x for x in set(paths).intersection(differing(folder)[1]) if changed_ns(folder.path, x) <= ended_ns
+    ]
 
 
 def _read(file: Path) -> Any:

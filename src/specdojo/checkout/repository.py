@@ -41,6 +41,8 @@ _OPERATIONS = (
 )
 _SHARED_REFS = "refs/heads", "refs/remotes", "refs/tags"
 _REMOTE_HEAD = re.compile(r" (refs/remotes/[^ ]+/HEAD) ([^ \n]+)")
+_BRANCH = re.compile(r"refs/(?:heads|remotes/[^/]+)/(.+)")
+_CONFIGURED_HOOKS = "specdojo-configured-hooks"
 _SHA_256_DIGITS = 64
 
 
@@ -71,6 +73,11 @@ class Repository:
     def is_whole(self) -> bool:
         return all((self.folder / name).exists() for name in (POINTER, "HEAD", "config", "objects", "refs"))
 
+    @property
+    def has_configured_hooks(self) -> bool:
+        """Whether the person's settings name any hook, which newer versions of git run without a file."""
+        return (self.folder / _CONFIGURED_HOOKS).exists()
+
     def with_its_objects(self) -> Git:
         """The person's git, able to read what was committed or fetched here too."""
         if self.is_linked:
@@ -84,15 +91,18 @@ class Repository:
         for name in ("objects/info", "refs/heads/exec", "refs/tags", "info", "hooks"):
             (folder / name).mkdir(parents=True)
         (folder / "config").touch(0o600)  # it may hold a credential
-        (folder / "config").write_bytes(os.fsencode(self._config(sha256=len(commit) == _SHA_256_DIGITS)))
+        fields = self._theirs("config", "--list", "-z", "--show-scope").split("\0")
+        entries = list(zip(fields[::2], fields[1::2], strict=False))
+        config = self._config(entries, sha256=len(commit) == _SHA_256_DIGITS)
+        (folder / "config").write_bytes(os.fsencode(config))
+        if any(entry.startswith("hook.") for _, entry in entries):
+            (folder / _CONFIGURED_HOOKS).touch()
         if branch:
             (folder / "refs/heads" / branch).write_text(f"{commit}\n")
         (folder / "HEAD").write_bytes(os.fsencode(f"ref: refs/heads/{branch}\n" if branch else f"{commit}\n"))
         self.connect()
 
-    def _config(self, *, sha256: bool) -> str:
-        fields = self._theirs("config", "--list", "-z", "--show-scope").split("\0")
-        entries = list(zip(fields[::2], fields[1::2], strict=False))
+    def _config(self, entries: list[tuple[str, str]], *, sha256: bool) -> str:
         # What is global applies here by itself, unless it depends on where the repository is.
         conditional = any(entry.startswith("includeif.") for _, entry in entries)
         has = set(self._theirs.at(Path("/"))("config", "--list", "-z").split("\0")) if conditional else None
@@ -151,6 +161,11 @@ class Repository:
         for name in _OPERATIONS:
             remove(self.folder / name)
         self.git("update-ref", *(["--no-deref"] if self.is_linked else []), "HEAD", commit)
+
+    def copied_branches(self) -> list[tuple[str, str]]:
+        """Each branch's name, less its remote's, and its commit. The person may have moved or deleted it since."""
+        copied = _read_refs(self.folder / "specdojo-copied-refs").items()
+        return [(name[1], commit) for ref, commit in copied if (name := _BRANCH.fullmatch(ref))]
 
     def own_refs(self) -> list[str]:
         """The stash and the branches that were made here, and that HEAD doesn't contain."""

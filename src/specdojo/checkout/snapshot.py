@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Collection
+from itertools import batched
 from pathlib import Path
 
 from msgspec import Struct
@@ -58,21 +59,36 @@ def _merely_absent(folder: Folder, changed: list[str]) -> set[str]:
 
 def staged(folder: Folder, start: str) -> list[str]:
     """The new files that were added to the worktree's own index, as an ignored one may be on purpose."""
+    return _index_changes(folder, start)[0]
+
+
+def _index_changes(folder: Folder, start: str) -> tuple[list[str], list[str]]:
+    """Of the files that are there, those added to the worktree's own index, and those removed from it."""
     index = folder.repository.folder / "index"
     if not index.exists() or index.stat().st_mtime_ns == folder.index.stat().st_mtime_ns:
-        return []
-    options = "-z", "--cached", "--name-only", "--no-renames", "--diff-filter=A"
-    paths = folder.with_index(index).attempt("diff-index", *options, start, "--").out.split("\0")[:-1]
-    return [path for path in paths if status_of(folder.path, path)]
+        return [], []
+    options = "-z", "--cached", "--name-status", "--no-renames", "--diff-filter=AD"
+    fields = folder.with_index(index).attempt("diff-index", *options, start, "--").out.split("\0")[:-1]
+    present = [(how, path) for how, path in batched(fields, 2, strict=False) if status_of(folder.path, path)]
+    return [path for how, path in present if how == "A"], [path for how, path in present if how == "D"]
+
+
+def _no_longer_tracked(folder: Folder, added: list[str], removed: list[str]) -> set[str]:
+    """As after `git rm --cached` of what is now ignored, or a rename that only the case of a letter shows."""
+    if not (removed := [path for path in removed if _is_file(folder.path, path)]):
+        return set()
+    ignored = folder.git.paths("ls-files", "--cached", "--ignored", "--exclude-standard")
+    renamed = {path.casefold() for path in added}
+    return set(ignored).intersection(removed) | {path for path in removed if path.casefold() in renamed}
 
 
 def take_snapshot(folder: Folder, baseline: Baseline, included: Collection[str] = ()) -> Snapshot:
     """`included` has the files and folders that a person has let in."""
     changed, new = differing(folder)
     wanted = folder.git.paths("ls-files", "--others", "--", *literal(included)) if included else []
-    new = list(
-        dict.fromkeys([*new, *staged(folder, baseline.start), *(path.removesuffix("/") for path in wanted)])
-    )
+    added, removed = _index_changes(folder, baseline.start)
+    dropped = _no_longer_tracked(folder, added, removed)
+    new = list(dict.fromkeys([*new, *added, *(path.removesuffix("/") for path in wanted)]))
     let_in = {path.removesuffix("/") for path in included}
     changed, new = (
         [path for path in paths if path in let_in or not baseline.is_as_made(folder, path)]
@@ -85,13 +101,13 @@ def take_snapshot(folder: Folder, baseline: Baseline, included: Collection[str] 
     touched = [path for path in (*changed, *new) if path not in junk]
     submodules = folder.submodules()
     nested = [path for path in touched if _is_repository(folder.path, path, path in submodules)]
-    touched = [path for path in touched if path not in nested]
+    touched = [path for path in dict.fromkeys([*touched, *dropped]) if path not in nested]
 
     index = folder.admin / "snapshot"
     shutil.copy2(folder.index, index)  # its time tells git which entries it can trust
     git = folder.with_index(index)
     # Removals go first and by name alone, since a folder or a link may have taken a file's place.
-    gone = {path for path in touched if not _is_file(folder.path, path)}
+    gone = {path for path in touched if path in dropped or not _is_file(folder.path, path)}
     if gone:
         git("update-index", "--force-remove", "-z", "--stdin", stdin=nul_separated(gone))
     if present := [path for path in touched if path not in gone]:

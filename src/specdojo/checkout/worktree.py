@@ -110,6 +110,8 @@ class Worktree(Folder):
             return "the worktree and its work were gone, so the task starts again"
         (start, work), remark = saved, self._make_way()
         self._set_ref(work)
+        if not remark:
+            linked.forget(self, branch_of(self.task.id), work)
         self._fill(start, work)
         return "; ".join(
             filter(None, ["the worktree was gone, and was restored from its last saved work", remark])

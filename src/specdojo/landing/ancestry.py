@@ -1,6 +1,7 @@
 """What an agent's own git commands have done to the history of its worktree."""
 
 import re
+from collections.abc import Iterable
 
 from specdojo.checkout import reflog
 from specdojo.checkout.worktree import Worktree
@@ -8,7 +9,9 @@ from specdojo.core.values import Cause, Fault
 from specdojo.git.command import Git
 from specdojo.git.replay import Commit, Replayer
 
-_CONFLICT = re.compile(r"^<{7} [^\n]*\n(?P<ours>.*?)^(?:\|{7} |={7}\r?\n).*?^>{7} [^\n]*\n", re.M | re.S)
+_CONFLICT = re.compile(
+    r"^<{7} [^\n]*\n(?P<ours>.*?)^(?:\|{7} |={7}\r?\n).*?^>{7} [^\n]*\n", re.MULTILINE | re.DOTALL
+)
 
 
 def set_history_aside(worktree: Worktree) -> Fault | None:
@@ -21,8 +24,14 @@ def set_history_aside(worktree: Worktree) -> Fault | None:
         return None
     git = repository.with_its_objects()
     own, fetched = reflog.made_here(repository.folder), reflog.fetched(repository.folder)
+    for name, commit in repository.copied_branches():
+        fetched.setdefault(name, set()).add(commit)
     listed = git("for-each-ref", "--format=%(objectname)", f"refs/heads/{base}", f"refs/remotes/*/{base}")
-    bases = sorted({*listed.split(), *filter(lambda tip: _exists(git, tip), fetched.pop(base, ()))} - own)
+    tips = set(listed.split())
+    earlier = {
+        tip for tip in fetched.pop(base, set()) - {start, *tips} if git.attempt("cat-file", "-e", tip).ok
+    }
+    bases = sorted((tips | earlier) - own)
 
     if not repository.is_linked and (branch := _other_branch(git, heads, [start, *bases], own, fetched)):
         return _strayed(f"it ended on commits of {branch}, which are not on {base}", worktree)
@@ -41,26 +50,23 @@ def set_history_aside(worktree: Worktree) -> Fault | None:
     return None
 
 
-def _exists(git: Git, commit: str) -> bool:
-    return git.attempt("cat-file", "-e", commit).ok
-
-
 def _other_branch(
     git: Git, heads: list[str], known: list[str], own: set[str], fetched: dict[str, set[str]]
 ) -> str | None:
-    def beyond(*others: str) -> set[str]:
-        return set(git("rev-list", "--ignore-missing", *heads, "--not", *known, *others).split())
+    def beyond(tips: Iterable[str] = (), *options: str) -> set[str]:
+        excluded = "".join(f"^{tip}\n" for tip in (*known, *tips))
+        return set(git("rev-list", "--ignore-missing", "--stdin", *heads, *options, stdin=excluded).split())
 
     if not (commits := beyond() - own):
         return None
-    if foreign := commits - beyond("--branches", "--remotes", "--tags"):
+    if foreign := commits - beyond((), "--not", "--branches", "--remotes", "--tags"):
         holders = "refs/heads", "refs/remotes", "refs/tags"
         return git(
             "for-each-ref", "--count=1", "--format=%(refname:short)", f"--contains={min(foreign)}", *holders
         )
-    if not commits - beyond(*set().union(*fetched.values())):
+    if not commits - beyond(set().union(*fetched.values())):
         return None
-    return next(branch for branch, tips in sorted(fetched.items()) if commits - beyond(*tips))
+    return next(branch for branch, tips in sorted(fetched.items()) if commits - beyond(tips))
 
 
 def _strayed(how: str, worktree: Worktree) -> Fault:

@@ -12,6 +12,7 @@ from specdojo.core.values import Cause, Fault
 type Execute = Callable[[str, list[str]], str | None]
 
 _NAMES = "pre-commit", "prepare-commit-msg", "commit-msg"
+_RUN_CONFIGURED = "git", "-c", f"core.hooksPath={os.devnull}", "hook", "run", "--ignore-missing"
 _REFORMATS = 2
 
 
@@ -21,8 +22,12 @@ class Hooks:
         self._execute = execute
         # As the person's checkout has them: a relative `core.hooksPath` is often a folder that git doesn't track.
         folder = worktree.theirs.hooks_folder()
-        files = (folder / name for name in _NAMES)
-        self._files = [self._copy_of(file) for file in files if file.is_file() and os.access(file, os.X_OK)]
+        self._commands: list[tuple[str, list[str]]] = []
+        for name in _NAMES:
+            if worktree.repository.has_configured_hooks:
+                self._commands.append((name, [*_RUN_CONFIGURED, name, "--"]))
+            if (file := folder / name).is_file() and os.access(file, os.X_OK):
+                self._commands.append((name, [str(self._copy_of(file))]))
 
     def _copy_of(self, hook: Path) -> Path:
         """A tracked hook may find its checkout by its own path, so the worktree's copy runs, if that is the same."""
@@ -36,7 +41,7 @@ class Hooks:
 
     def run(self, snapshot: Snapshot, message: str) -> tuple[Snapshot, str] | Fault:
         """The work and the message as the hooks leave them. One that fails but edits the work gets another go."""
-        if not self._files:
+        if not self._commands:
             return snapshot, message
         worktree = self._worktree
         worktree.repository.set_head(worktree.baseline.start)
@@ -56,7 +61,5 @@ class Hooks:
         worktree.repository.set_index(snapshot.index)
         arguments = {"prepare-commit-msg": [str(draft), "message"], "commit-msg": [str(draft)]}
         with worktree.running("hook"):
-            runs = (
-                self._execute(file.name, [str(file), *arguments.get(file.name, [])]) for file in self._files
-            )
+            runs = (self._execute(name, argv + arguments.get(name, [])) for name, argv in self._commands)
             return next(filter(None, runs), None)
