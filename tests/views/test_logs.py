@@ -10,8 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from specdojo.cli import main
+from specdojo.views import transcript
 from specdojo.views.tail import Follower, LineBuffer, recent_lines
-from tests.repo import WRITE
+from tests.repo import WRITE, wait_until
 from tests.views.screen import CLAUDE_EDITS, HOSTILE, Screen, says
 
 
@@ -23,6 +24,17 @@ def logs(repo, monkeypatch):
     return lambda *args: CliRunner().invoke(main, ["exec", "logs", "t", *args], catch_exceptions=False)
 
 
+def outline(output):
+    """The lines, with each event as its one word."""
+    return re.sub(r"(?m)^[\d-]+ [\d:]+  (\w+).*(\n {20,}.*)*", r"\1", output).splitlines()
+
+
+def pre_commit(repo, script):
+    hook = repo.path / ".git/hooks/pre-commit"
+    hook.write_text(f"#!/bin/sh\n{script}\n")
+    hook.chmod(0o755)
+
+
 def test_a_run_is_told_in_words_from_setup_to_verify(repo, logs):
     summary = "All of it. " * 40 + "\nThe end…"
     closing_words = {"type": "assistant", "message": {"content": [{"type": "text", "text": summary}]}}
@@ -31,17 +43,59 @@ def test_a_run_is_told_in_words_from_setup_to_verify(repo, logs):
     repo.configure(setup="echo installing", verify="echo 3 passed")
     repo.project.run()
 
-    first, *output, last = logs().output.splitlines()
-
-    assert "claimed" in first
-    assert "completed" in last
-    assert output == [
+    assert outline(logs().output) == [
+        "claimed",
         *("── run 1: setup", "installing"),
         *("── run 1: a", "Edit src/app.py", "[bold]<b>marked</b>[/bold]", *summary.splitlines()),
         *("── run 1: a, stderr", "careful"),
+        "finished",
         *("── run 1: verify", "3 passed"),
+        *("verified", "completed"),
     ]
     assert logs("--part", "verify", "--raw").output == "3 passed\n"
+
+
+def test_a_commit_hook_that_refuses_the_work_is_heard(repo, logs):
+    repo.agent()
+    repo.configure(repair_rounds=0)
+    pre_commit(repo, "echo line too long >&2; exit 1")
+    repo.project.run()
+
+    assert outline(logs().output) == ["claimed", "── run 1: hook", "line too long", "blocked"]
+    assert logs("--part", "hook", "--raw").output == "line too long\n"
+
+
+def test_each_run_keeps_the_output_of_the_verify_that_judged_its_change(repo, logs):
+    repo.agent(script="echo $SPECDOJO_ATTEMPT > try")
+    repo.configure(land="review", verify="test ! -e try || { echo try $(cat try); grep -q 2 try; }")
+    repo.project.run()
+
+    assert outline(logs("--all").output) == [
+        *("claimed", "finished", "── run 1: verify", "try 1", "returned"),
+        *("resumed", "finished", "── run 2: verify", "try 2", "verified"),
+    ]
+
+
+def test_of_a_batch_that_failed_each_task_shows_the_verify_that_decided_on_it(repo, logs):
+    repo.agent()
+    repo.configure(land="review", verify="false", repair_rounds=0)
+    repo.add("culprit")
+    for task in ("t", "culprit"):
+        repo.project.run(task)
+    repo.configure(verify="test ! -e culprit.txt && echo passed || { echo failed; false; }")
+    repo.project.cycle()
+
+    assert repo.states() == {"t": "review", "culprit": "blocked"}
+    assert logs("--part", "verify", "--raw").output == "passed\n"
+    assert repo.cli("exec", "logs", "culprit", "--part", "verify", "--raw") == "failed\n"
+
+
+def test_a_verify_within_a_run_as_the_first_release_did_it_comes_before_the_ending(repo, logs):
+    repo.agent(script="exit 1")
+    repo.project.run()
+    (next((repo.state / "runs/t").glob("*/")) / "verify.out").write_text("1 failed\n")
+
+    assert outline(logs().output) == ["claimed", "── run 1: verify", "1 failed", "blocked"]
 
 
 def test_the_latest_run_is_shown_and_earlier_ones_can_be_asked_for(repo, logs):
@@ -101,6 +155,54 @@ def test_follow_goes_on_through_a_hand_over_until_the_task_rests(repo):
     assert repo.states() == {"t": "done"}
 
 
+def test_follow_goes_on_through_verify_and_a_repair_until_the_task_is_in_review(repo):
+    def until(name):
+        return f"until [ -e '{repo.top}/{name}' ]; do sleep 0.02; done"
+
+    repo.agent(script=f"echo try $SPECDOJO_ATTEMPT | tee try; first || {until('go')}")
+    in_verify = "case $PWD in */@verify) ;; *) exit ;; esac"
+    repo.configure(
+        land="review",
+        setup=f"{in_verify}; echo installing; {until('installed')}",
+        verify=f"test -e try || exit 0; echo testing; {until('tested')}; grep -q 2 try",
+    )
+    repo.add("t")
+    repo.start("exec", "run", "--auto")
+    wait_until(lambda: repo.states() == {"t": "verifying"})
+    follower = repo.start("exec", "logs", "t", "--follow", "--json")
+    texts = (json.loads(line)["text"] for line in follower.stdout)
+
+    for awaited, signal in [("installing", "installed"), ("testing", "tested"), ("try 2", "go")]:
+        assert awaited in texts
+        (repo.top / signal).touch()
+
+    assert list(texts)[-1] == "testing"
+    assert follower.wait() == 0
+    assert repo.states() == {"t": "review"}
+
+
+def test_follow_ends_on_a_stall_and_says_what_it_is(repo, logs):
+    repo.agent()
+    repo.configure(verify="echo no database; false")
+    repo.project.run()
+
+    result = logs("--follow")
+
+    assert "no database" in result.stdout
+    assert "Verify waits: it fails without any task's change too" in result.stderr
+
+
+def test_follow_ends_when_nobody_is_left_to_verify(repo, logs, monkeypatch):
+    monkeypatch.setattr(transcript, "_HAND_OVER_SECONDS", 0.1)
+    repo.agent()
+    repo.configure(verify=f"echo testing; until [ -e '{repo.top}/go' ]; do sleep 0.02; done")
+    runner = repo.start("exec", "run", "--auto")
+    wait_until(lambda: "testing" in logs("--part", "verify", "--raw").output)
+    runner.kill()
+
+    assert "Nothing is verifying now" in logs("--follow").stderr
+
+
 def test_follow_ends_when_neither_runner_nor_agent_is_left(repo, logs):
     repo.agent(script="hang; echo last words")
     runner = repo.start("exec", "run", "--auto")
@@ -155,6 +257,6 @@ def test_a_file_is_followed_when_it_appears_late_and_when_it_is_replaced(tmp_pat
         assert not list(follower.news())
         path.write_text("first")
         assert list(follower.news()) == [b"first"]
-        path.unlink()
+        path.rename(tmp_path / "another name")
         path.write_text("again")
         assert list(follower.news()) == [b"again"]

@@ -1,9 +1,12 @@
+import html
 import re
 from datetime import UTC, datetime, timedelta
 
+import pytest
+
 from specdojo.core import events as e
 from specdojo.core.kinds import Kind
-from specdojo.core.values import Limit, Stage
+from specdojo.core.values import Cause, Change, Limit, Stage
 from specdojo.views import report
 from specdojo.views.charts import charts_of
 from specdojo.views.report import render_report
@@ -57,6 +60,25 @@ def test_a_task_is_a_series_of_runs_and_waits():
     ]
 
 
+def test_verify_is_a_period_of_its_own_and_the_wait_for_a_review_is_none():
+    about = {"task": "t", "by": "a"}
+    assert periods(
+        started(0),
+        e.Finished(at=at(1), run="r", change=Change(commit="1"), **about),
+        e.Returned(at=at(2), stage=Stage.AGENT, reason="failed", cause=Cause.VERIFY, **about),
+        started(3, event=e.Resumed),
+        e.Finished(at=at(4), run="r", change=Change(commit="2"), **about),
+        e.Verified(at=at(5), commit="2", **about),
+        completed(9),
+    ) == [
+        ("run", "a", at(0), at(1)),
+        ("check", "verify", at(1), at(2)),
+        ("wait", "returned", at(2), at(3)),
+        ("run", "a", at(3), at(4)),
+        ("check", "verify", at(4), at(5)),
+    ]
+
+
 def test_a_hold_lasts_until_its_reset_or_until_it_is_replaced_or_cleared():
     cleared = e.Cleared(at=at(6), scope="account:a", by="me")
     found = periods(held(0, 1), held(2, 9), held(3, None), cleared)
@@ -75,6 +97,17 @@ def test_each_night_has_its_own_chart_and_a_long_hold_is_in_both():
     assert [(chart.start, chart.end) for chart in charts] == [(at(24), at(25)), (at(0), at(2))]
     assert [[row.lane.name for row in chart.tasks] for chart in charts] == [["new"], ["old"]]
     assert all(chart.accounts[0].bars[0].goes_on for chart in charts)
+
+
+@pytest.mark.parametrize("accepted_at", [7, 12])
+def test_an_accept_in_the_morning_is_told_but_does_not_stretch_the_night(accepted_at):
+    about = {"task": "t", "by": "a"}
+    finished = e.Finished(at=at(1), run="r", change=Change(commit="1"), **about)
+    events = [started(0), finished, e.Verified(at=at(2), commit="1", **about), completed(accepted_at)]
+
+    (chart,) = charts_of(lanes_of(events), at(20))
+
+    assert (chart.start, chart.end, chart.tally()["completed"]) == (at(0), at(2), 1)
 
 
 def test_a_chart_reaches_the_present_while_an_agent_works_and_has_round_ticks():
@@ -103,6 +136,29 @@ def test_the_report_of_an_empty_project_leaves_the_checkout_alone(repo):
     assert repo.json("report") == {"path": str(repo.state / "report.html")}
     assert "no tasks yet" in (repo.state / "report.html").read_text()
     assert repo.git("status", "--porcelain") == before
+
+
+def test_the_report_shows_the_review_a_stall_and_a_configuration_that_is_gone(repo):
+    def text():
+        page = render_report(repo.project.workspace).partition("<body>")[2]
+        return " ".join(html.unescape(re.sub("<.*?>", " ", page)).split())
+
+    repo.agent()
+    repo.configure(land="review")
+    repo.add("early")
+    repo.project.run()
+    assert re.search("1 to review Only the review needs you. To review 1 .* review early Do early", text())
+
+    repo.configure(verify="echo '<b>no database'; false")
+    repo.add("late")
+    repo.project.run()
+    (repo.path / ".specdojo/config.toml").unlink()
+
+    assert re.search(
+        "stays in force.* it is gone. Needs you 1 stalled verify .* exited 1 <b>no database It is tried again"
+        ".* To review 1 .* Verifying 1 verifying late ",
+        text(),
+    )
 
 
 def test_a_file_that_can_not_be_written_is_named(repo):

@@ -30,6 +30,7 @@ def report_of(repo):
 @pytest.fixture
 def night(repo):
     """Five tasks: one handed over, one failed, one deferred, and two that could not start."""
+    repo.configure(land="review")
     repo.agent("first", "sleep 0.1; limit 3600")
     failing = f"{says(MARKUP)} >&2; exit 1"
     repo.agent("second", f"case $SPECDOJO_TASK in broken) {failing};; limited) limit 7200;; esac; {WRITE}")
@@ -44,14 +45,28 @@ def test_the_timeline_shows_runs_hand_overs_waits_and_limited_accounts(browser, 
     browser.open(night)
 
     assert browser.each(".accounts .name b", "it.innerText") == ["first", "second"]
-    assert browser.each(".tasks .state", "it.innerText") == ["done", "blocked", "deferred"]
+    assert browser.each(".tasks .state", "it.innerText") == ["review", "blocked", "deferred"]
     bars = browser.each(".tasks .lane", "[...it.children].map(bar => bar.classList[1])")
-    assert bars == [["run", "run"], ["run", "blocked"], ["run", "wait"]]
-    before, after = browser.boxes(".tasks .row:first-child .bar")
+    assert bars == [["run", "run", "check"], ["run", "blocked"], ["run", "wait"]]
+    before, after = browser.boxes(".tasks .row:first-child .run")
     assert before["right"] == pytest.approx(after["left"], abs=3)
     assert browser.boxes(".lane .handed-over") == [after]
     assert browser.boxes(".accounts .limit")[0]["left"] > before["left"]
     assert "specdojo exec unblock broken" in browser.each("#needs-you code", "it.innerText")
+    assert "specdojo review accept --all" in browser.evaluate("document.body.innerText")
+
+
+def test_a_stall_comes_first_in_red(browser, repo):
+    repo.agent()
+    repo.configure(verify=f"{says(MARKUP)}; false")
+    repo.add("t")
+    repo.project.cycle()
+    browser.open(report_of(repo))
+
+    assert browser.each("#needs-you .state", "it.innerText") == ["stalled"]
+    assert len(set(browser.each("#needs-you :is(h2, .state)", "getComputedStyle(it).color"))) == 1
+    assert browser.each("#needs-you blockquote", "it.innerText") == [MARKUP]
+    assert not browser.boxes("img, script")
 
 
 def test_a_click_on_a_row_tells_its_story(browser, night):

@@ -48,6 +48,12 @@ def test_an_empty_project_says_how_to_add_a_task(repo):
 
 def test_sections_come_most_urgent_first(repo):
     repo.agent()
+    repo.configure(land="review")
+    repo.add("verified")
+    repo.project.run()
+    repo.configure(verify="false")
+    repo.add("unverified")
+    repo.project.run()
     repo.add("finished", "mine", "ready")
     repo.add("later", after=["ready"])
     repo.project.claim("finished")
@@ -56,9 +62,18 @@ def test_sections_come_most_urgent_first(repo):
     stop(repo, "limited", kind="rate_limit", resume_at=in_hours(1))
     stop(repo, "broken")
 
-    headings = re.findall(r"^(\w[\w ]*) \(1\)$", shown(repo), re.MULTILINE)
+    headings = re.findall(r"^(\w[\w ]*) \(\d\)$", shown(repo), re.MULTILINE)
 
-    assert headings == ["Needs you", "Running", "Waiting", "Next", "Later", "Finished"]
+    assert headings == [
+        "Needs you",
+        "To review",
+        "Running",
+        "Verifying",
+        "Waiting",
+        "Next",
+        "Later",
+        "Finished",
+    ]
     assert "Claimed by hand, by tester" in section(repo, "Running")
     assert "After ready." in section(repo, "Later")
 
@@ -80,13 +95,13 @@ def test_the_command_shown_for_a_failure_works_whatever_the_id(repo):
 
 def test_a_failed_verify_shows_its_last_words_and_the_worktree(repo):
     repo.agent()
-    repo.configure(verify="seq 100; exit 3", repair_rounds=0)
+    repo.configure(verify="seq 100; test ! -e t.txt", repair_rounds=0)
     repo.add("t")
     repo.project.run()
 
     assert re.findall("│ (.*)", shown(repo)) == ["98", "99", "100"]
     assert command(repo, "fix") == ["cd", str(repo.worktree("t"))]
-    assert command(repo, "merge") == ["specdojo", "exec", "unblock", "t"]
+    assert command(repo, "go on") == ["specdojo", "exec", "unblock", "t"]
 
 
 def test_a_quota_with_a_reset_can_be_scheduled_for_it(repo):
@@ -140,7 +155,77 @@ def test_work_that_a_dirty_checkout_keeps_out_needs_a_person(repo):
     repo.project.run()
 
     assert "README.md; commit, stash or move them" in section(repo, "Needs you")
+    assert re.search(r"stalled +accept +holds up 1 finished task", section(repo, "Needs you"))
     assert not section(repo, "Waiting")
+
+
+def test_work_in_review_is_listed_with_what_was_left_out_and_the_command_shown_lands_it(repo):
+    repo.agent(script=f"{WRITE}; echo KEY=1 > .env")
+    repo.configure(land="review")
+    repo.add("t")
+    repo.project.run()
+
+    assert shown(repo).startswith("repo: 1 to review\n")
+    assert re.search(r"review +t +Do t +a, .* ago\n +Left out: .env.", section(repo, "To review (1)"))
+    assert not section(repo, "Needs you")
+
+    repo.cli(*re.findall("`specdojo (.*?)`", section(repo, "To review"))[-1].split())
+
+    assert repo.states() == {"t": "done"}
+    assert not section(repo, "To review")
+
+
+def test_a_verify_that_fails_by_itself_needs_a_person_and_blocks_no_task(repo):
+    repo.agent()
+    repo.configure(verify="seq 100; false")
+    repo.add("one", "two")
+    repo.project.cycle()
+
+    stall = section(repo, "Needs you (1)")
+
+    assert re.search(
+        r"stalled +verify +holds up 2 finished tasks\n +it fails without any task's change", stall
+    )
+    assert re.findall("│ (.*)", stall) == ["98", "99", "100"]
+    assert "It is tried again" in stall
+    assert "\n100\n" in repo.cli(*command(repo, "look")[1:])
+    assert re.findall(r"verifying +(\w+)", section(repo, "Verifying (2)")) == ["one", "two"]
+    assert "stalled" in repo.cli("exec", "status", "--state", "verifying")
+    assert "stalled" not in repo.cli("exec", "status", "--state", "done")
+    assert repo.project.task("one").waiting_for.startswith("verify to work")
+
+    repo.project.reject("one", "two")
+
+    assert not section(repo, "Needs you")
+
+
+def test_a_change_that_waits_for_another_says_for_which(repo):
+    repo.agent()
+    repo.configure(land="review")
+    repo.add("lower")
+    repo.add("upper", after=["lower"])
+    repo.project.cycle()
+    repo.project.release("lower")
+
+    assert section(repo, "Verifying").endswith("Waits for lower, which it builds on.")
+    assert "Nothing is verifying" not in shown(repo)
+
+
+def test_a_configuration_that_is_not_in_force_is_warned_of_with_the_way_out(repo):
+    file = ".specdojo/config.toml"
+    repo.commit({file: (repo.path / file).read_text()})
+    assert "stays in force" not in shown(repo)
+    repo.git("switch", "-qc", "contributor")
+    repo.commit({file: 'verify = "make"\n'})
+    assert re.search(
+        r"stays in force.* another version of it than main .*`specdojo config adopt`", shown(repo)
+    )
+
+    repo.cli("config", "adopt")
+    assert "stays in force" not in " ".join(repo.cli("exec", "status").split())
+
+    (repo.path / file).unlink()
+    assert re.search(r"stays in force.*: it is gone\.$", shown(repo))
 
 
 def test_deferred_tasks_come_soonest_first_with_a_warning_if_nothing_will_resume_them(repo):
@@ -182,12 +267,26 @@ def test_a_run_is_shown_in_words_also_after_its_runner_is_gone(repo):
 def test_a_run_says_whom_it_took_over_from_and_what_it_repairs(repo):
     repo.agent("a", "limit 60")
     repo.agent("b", f'{WRITE}; [ "$SPECDOJO_ATTEMPT" = 2 ] || hang')
-    repo.configure(verify="false")
+    (hook := repo.path / ".git/hooks/pre-commit").write_text("#!/bin/sh\nexit 1\n")
+    hook.chmod(0o755)
     repo.add("t")
     runner = repo.start("exec", "run", "--auto")
     repo.hanging_agent()
 
-    assert "Took over from a. Repairing: verify failed" in section(repo, "Running")
+    assert "Took over from a. Repairing: the pre-commit hook refused" in section(repo, "Running")
+
+    repo.let_go()
+    runner.wait()
+
+
+def test_a_run_after_a_failed_verify_says_that_it_repairs_that(repo):
+    repo.agent(script=f"{WRITE}; first || hang")
+    repo.configure(verify="test ! -e t.txt")
+    repo.add("t")
+    runner = repo.start("exec", "run", "--auto")
+    repo.hanging_agent()
+
+    assert "Repairing: verify failed" in section(repo, "Running")
 
     repo.let_go()
     runner.wait()
@@ -199,10 +298,12 @@ def test_a_verify_in_progress_is_shown_with_its_latest_drawing(repo):
     repo.add("t")
     runner = repo.start("exec", "run", "--auto")
 
-    wait_until(lambda: re.search(r"Verifying its work.\n +│ 60%$", section(repo, "Running")))
+    wait_until(lambda: re.search(r"Running verify: 60%\n +verifying +t ", section(repo, "Verifying")))
+    assert not section(repo, "Running")
 
-    repo.let_go()
+    runner.kill()
     runner.wait()
+    assert "Nothing is verifying now" in section(repo, "Verifying")
 
 
 def test_long_sections_are_cut_and_the_command_shown_lists_everything(repo):

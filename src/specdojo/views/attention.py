@@ -9,7 +9,7 @@ from specdojo.core.decide.endings import MAX_MESSAGE
 from specdojo.core.events import Stalled
 from specdojo.core.kinds import Kind
 from specdojo.core.state import Stop, Task
-from specdojo.core.values import Limit, Stage, State
+from specdojo.core.values import Cause, Limit, Stage, State
 from specdojo.text.phrases import count, listing, when
 from specdojo.views.items import Item, Remedy, between, item_for, remedy
 
@@ -50,15 +50,13 @@ def hold_item(agent: str, hold: Limit) -> Item:
 
 
 def _failed(item: Item, task: Task, stop: Stop) -> Item:
-    first, *output = [line for line in stop.reason.splitlines() if line.strip()] or [""]
+    story, quotes = _gist(stop.reason)
     remedies = [remedy("look", "exec", "logs", task.id)] if task.worktree else []
     if task.worktree and task.stage is Stage.INTEGRATION:  # `unblock` takes what it finds, with no agent
         remedies += [Remedy("fix", f"cd {quote(task.worktree)}"), remedy("go on", "exec", "unblock", task.id)]
     else:
         remedies.append(remedy("retry", "exec", "unblock", task.id))
-    return replace(
-        item, story=first[:MAX_MESSAGE], quotes=tuple(output[-_QUOTED_LINES:]), remedies=tuple(remedies)
-    )
+    return replace(item, story=story, quotes=quotes, remedies=tuple(remedies))
 
 
 def _limited(item: Item, task: Task, stop: Stop, now: datetime) -> Item:
@@ -84,18 +82,26 @@ def review_item(task: Task, now: datetime) -> Item:
     return replace(item, story=f"Left out: {listing(left_out, 3)}." if left_out else "")
 
 
-def stall_warning(stall: Stalled, waiting: int, now: datetime) -> str:
-    first, *output = [line for line in stall.fault.reason.splitlines() if line.strip()] or [""]
-    said = f" ({' / '.join(output[-_QUOTED_LINES:])[-MAX_MESSAGE:]})" if output else ""
-    trial = (
-        f"after {when(stall.retry_at, now)}"
-        if stall.retry_at and stall.retry_at > now
-        else "on the next tick"
+def stall_item(stall: Stalled, waiting: int, first_task: str, now: datetime) -> Item:
+    """A step that fails for a cause that is no task's."""
+    story, quotes = _gist(stall.fault.reason)
+    later = stall.retry_at if stall.retry_at and stall.retry_at > now else None
+    has_output = stall.step == "verify" and stall.fault.cause in (Cause.VERIFY, Cause.SETUP)
+    return Item(
+        label="stalled",
+        name=stall.step,
+        title=f"holds up {count(waiting, 'finished task')}",
+        story=story,
+        quotes=quotes,
+        outlook=f"It is tried again {f'at {when(later, now)}' if later else 'on the next tick'}.",
+        remedies=(remedy("look", "exec", "logs", first_task, "--part", "verify"),) if has_output else (),
     )
-    return (
-        f"{stall.step.capitalize()} waits, and {count(waiting, 'task')} with it: {first[:MAX_MESSAGE]}{said}. "
-        f"It is tried again {trial}."
-    )
+
+
+def _gist(reason: str) -> tuple[str, tuple[str, ...]]:
+    """Its first line, and the end of the output that follows."""
+    first, *output = [line for line in reason.splitlines() if line.strip()] or [""]
+    return first[:MAX_MESSAGE], tuple(output[-_QUOTED_LINES:])
 
 
 def _for_a_person(item: Item) -> Item:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from specdojo.core.events import Event
-from specdojo.views.timeline import Lane, Period, turns
+from specdojo.views.timeline import Lane, Period
 
 _LONGEST_PAUSE = timedelta(hours=8)
 _LONGEST_STRETCH = timedelta(hours=36)
@@ -95,7 +95,7 @@ class Chart:
 
 def charts_of(lanes: list[Lane], now: datetime) -> list[Chart]:
     """The latest chart first. In each, the rows are in the order in which they began."""
-    moments = [event.at for lane in lanes for event in lane.events if turns(event)]
+    moments = [moment for lane in lanes for moment in _turning_points(lane)]
     running = any(lane.periods[-1].activity == "run" and lane.periods[-1].end is None for lane in lanes)
     if running and now - max(moments) <= _LONGEST_PAUSE:
         moments.append(now)
@@ -111,6 +111,12 @@ def charts_of(lanes: list[Lane], now: datetime) -> list[Chart]:
     for chart in charts:
         chart.rows.sort(key=lambda row: row.bars[0].period.start)
     return [chart for chart in reversed(charts) if chart.rows]
+
+
+def _turning_points(lane: Lane) -> list[datetime]:
+    """When an event began or ended a period. An accept does neither, and must not stretch the night to noon."""
+    edges = {edge for period in lane.periods for edge in (period.start, period.end)}
+    return [event.at for event in lane.events if event.at in edges]
 
 
 def _stretches(moments: list[datetime]) -> Iterator[tuple[datetime, datetime]]:

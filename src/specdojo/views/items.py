@@ -24,10 +24,10 @@ def remedy(purpose: str, *arguments: str) -> Remedy:
 
 
 class Item(Struct, frozen=True, kw_only=True):
-    """A task or an agent.
+    """A task, an agent or a step.
 
     Attributes:
-        label: a task's state, or "held" for an agent.
+        label: a task's state, "held" for an agent, or "stalled" for a step of landing.
         aside: a few words for the margin.
         story: what is going on.
         quotes: the words of an agent or another program.

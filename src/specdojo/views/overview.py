@@ -1,6 +1,6 @@
 """Where a project stands, most urgent first. Its cost depends on the open tasks alone."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from itertools import islice
 
 from msgspec.structs import replace
@@ -47,7 +47,7 @@ class _Survey:
             project=self._layout.root.name,
             now=self._now,
             counts=self._counts,
-            warnings=[*self._stalls(), *self._missing_agents()],
+            warnings=self._missing_agents(),
             needs_you=self._needs_you(),
             others=[
                 self._to_review(),
@@ -66,19 +66,16 @@ class _Survey:
     def _first[T](self, things: Iterable[T]) -> list[T]:
         return list(islice(things, self._most))
 
-    def _stalls(self) -> list[str]:
-        waiting = {"verify": self._counts[State.VERIFYING], "accept": self._counts[State.REVIEW]}
-        stalls = self._pool.project.stalls
-        return [
-            attention.stall_warning(stalls[step], waiting[step], self._now)
-            for step in stalls
-            if waiting[step]
-        ]
+    def _stalls(self) -> Iterator[Item]:
+        for stall in self._pool.project.stalls.values():
+            state = State.VERIFYING if stall.step == "verify" else State.REVIEW
+            if state in self._states and (first := next(self._board.in_state(state), None)):
+                yield attention.stall_item(stall, self._counts[state], first.id, self._now)
 
     def _to_review(self) -> Section:
         tasks = self._first(self._board.in_state(State.REVIEW)) if State.REVIEW in self._states else []
         items = [attention.review_item(task, self._now) for task in tasks]
-        note = "`specdojo review` shows the work, and `specdojo review accept --all` lands it."
+        note = "`specdojo review` shows it; `specdojo review accept --all` lands it."
         return Section("To review", items, self._counts[State.REVIEW] if tasks else 0, (State.REVIEW,), note)
 
     def _verifying(self) -> Section:
@@ -95,7 +92,7 @@ class _Survey:
             from specdojo.views.activity import verify_progress
 
             note = verify_progress(self._layout)
-        elif tasks and not self._pool.project.stalls and not all(task.behind for task in tasks):
+        elif "verify" not in self._pool.project.stalls and not all(task.behind for task in tasks):
             note = "Nothing is verifying now. The next tick or `specdojo exec cycle` does."
         return Section(
             "Verifying", items, self._counts[State.VERIFYING] if tasks else 0, (State.VERIFYING,), note
@@ -127,10 +124,11 @@ class _Survey:
             *(task for task in obstacles if task.state is State.CANCELLED),
             *self._for_people,
         ]
-        items = [attention.hold_item(name, hold) for name, hold in endless.values()]
+        items = [*self._stalls(), *(attention.hold_item(name, hold) for name, hold in endless.values())]
+        total = len(items) + len(tasks)
         items += [attention.task_item(t, self._held_up.get(t.id, []), self._now) for t in self._first(tasks)]
         states = tuple(dict.fromkeys(task.state for task in tasks))
-        return Section("Needs you", self._first(items), len(endless) + len(tasks), states)
+        return Section("Needs you", self._first(items), total, states)
 
     def _running(self) -> Section:
         tasks, items = self._in_state(State.DOING), []

@@ -13,11 +13,13 @@ _COLOURS = {
     "review": "magenta",
     "verifying": "cyan",
     "blocked": "red",
+    "stalled": "red",
     "doing": "cyan",
     "deferred": "yellow",
     "held": "yellow",
     "done": "green",
 }
+_COUNTED = {"review": "to review"}
 _INDENT = " " * len("  cancelled ")
 _NARROWEST, _WIDEST = 40, 120
 _WIDEST_NAME_COLUMN = 24
@@ -48,18 +50,22 @@ class _Page:
     def lines(self) -> Iterator[str]:
         overview = self._overview
         yield self._summary()
+        if not any(overview.counts.values()):
+            yield 'Add one: specdojo task add fix-login --prompt "Fix the login redirect"'
         for warning in overview.warnings:
             yield ""
             yield from (style(line, fg="yellow") for line in _wrap(warning, self._width))
         for section in overview.sections:
             yield ""
             yield from self._section(section)
-        if not any(overview.counts.values()):
-            yield 'Add one: specdojo task add fix-login --prompt "Fix the login redirect"'
 
     def _summary(self) -> str:
         counts = self._overview.counts
-        parts = [style(f"{n:,} {state}", fg=_COLOURS.get(state)) for state, n in counts.items() if n]
+        parts = [
+            style(f"{n:,} {_COUNTED.get(state, state)}", fg=_COLOURS.get(state))
+            for state, n in counts.items()
+            if n
+        ]
         return f"{style(one_line(self._overview.project), bold=True)}: {', '.join(parts) or 'no tasks yet'}"
 
     def _section(self, section: Section) -> Iterator[str]:

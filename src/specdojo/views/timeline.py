@@ -48,13 +48,13 @@ def lanes_of(events: Iterable[e.Event]) -> list[Lane]:
             continue
         lane = lanes.get(key) or lanes.setdefault(key, Lane(*key))
         lane.events.append(event)
-        if turns(event):
+        if _turns(event):
             lane.end_at(event.at)
             lane.periods += filter(None, [_begun_by(event)])
     return [lane for lane in lanes.values() if lane.periods]
 
 
-def turns(event: e.Event) -> bool:
+def _turns(event: e.Event) -> bool:
     """Whether the event may end one period and begin another."""
     return not isinstance(event, e.Added | e.Revised | e.Noted)
 
