@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from specdojo.checkout import clean
 from specdojo.checkout.folder import TRASH
 from specdojo.checkout.worktree import SET_ASIDE, Worktree
+from specdojo.core.events import Finished
 from specdojo.core.names import branch_of, slug_of
 from specdojo.core.state import Task
 from specdojo.core.values import State
@@ -74,9 +75,8 @@ class _Collector:
         self._older_than = older_than
         self._dry_run = dry_run
         self._branches = self._names_under("refs/heads/exec/")  # of 0.1.0
-        self._with_work = (
-            self._branches | self._names_under("refs/specdojo/tasks/") | names_in(self._layout.worktrees)
-        )
+        self._refs = self._names_under("refs/specdojo/tasks/")
+        self._with_work = self._branches | self._refs | names_in(self._layout.worktrees)
         self._needless: list[str] = []
 
     def _names_under(self, prefix: str) -> set[str]:
@@ -129,7 +129,9 @@ class _Collector:
             return
         worktree = Worktree(self._layout, replace(self._git, lock=lock), task, self._base)
         present, size = worktree.path.exists(), size_of(worktree.path)
-        branch = branch_of(task.id) if slug in self._branches else None
+        branch = self._branch_of(worktree) if slug in self._branches else None
+        if not (present or branch or slug in self._refs):
+            return
         try:
             kept = self._reason_to_keep(worktree, branch)
             if not (kept or self._dry_run):
@@ -142,6 +144,16 @@ class _Collector:
         else:
             kind: Literal["branch", "ref"] = "branch" if branch else "ref"
             yield Leftover(task=task.id, kind=kind, name=branch or worktree.ref, size=0, kept=kept)
+
+    def _branch_of(self, worktree: Worktree) -> str | None:
+        """The branch that 0.1.0 made for it. We make none now, so any other of that name is a person's."""
+        task, branch = worktree.task, branch_of(worktree.task.id)
+        if has_files(worktree.path):
+            return branch if self._git.checkouts().get(branch) == worktree.path else None
+        ran_since = slug_of(task.id) in self._refs or any(
+            isinstance(event, Finished) for event in self._workspace.history(task.id)
+        )
+        return None if ran_since else branch
 
     def _reason_to_keep(self, worktree: Worktree, branch: str | None) -> str | None:
         task, off_base = worktree.task, f"it has work that is not on {worktree.base}"
