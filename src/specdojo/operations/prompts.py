@@ -10,6 +10,11 @@ from specdojo.text.phrases import listing
 from specdojo.workspace import Workspace
 
 _WORD = re.compile(r"[^\s\0\"'`<>()\[\]{},;|*]+")
+# Japanese and Chinese put no space between a name and the next word.
+_UNSPACED = (
+    re.compile(r"(?<=[^\x00-\x7f])[A-Za-z0-9_./~-]+|(?<![!-~])[A-Za-z0-9_./~-]+(?=[^\x00-\x7f])"),
+    re.compile(r"(?<![\w./-])[\w./-]+?\.[A-Za-z0-9]+(?=[^\x00-\x7f])"),
+)
 _QUOTED = re.compile(r"[`\"']([^`\"'\n\0]{1,200} [^`\"'\n\0]{1,200})[`\"']")
 _AROUND = re.compile(
     r"^@|(:\d+)+$|#.*|[.:!?]+$"
@@ -20,7 +25,7 @@ _PATHS_PER_CALL = 500
 
 def warnings_for(workspace: Workspace, prompts: Iterable[str]) -> Iterator[str]:
     root = workspace.layout.root
-    words = {word for prompt in set(prompts) for word in (*_WORD.findall(prompt), *_QUOTED.findall(prompt))}
+    words = {word for prompt in set(prompts) for word in _words_in(prompt)}
     names = sorted({_AROUND.sub("", word) for word in words if "." in word or "/" in word})[:_MOST_NAMES]
     inside = {name: path for name in names if (path := _in_checkout(name, root))}
     if absolute := [name for name in inside if name.startswith(("/", "~"))]:
@@ -33,6 +38,11 @@ def warnings_for(workspace: Workspace, prompts: Iterable[str]) -> Iterator[str]:
             f"The agent won't have {listing(lacking, 5)} as you do: it starts from what is committed on the base "
             "branch. Commit that first, or if git ignores it, name it in .worktreeinclude."
         )
+
+
+def _words_in(prompt: str) -> list[str]:
+    unspaced = [] if prompt.isascii() else [name for found in _UNSPACED for name in found.findall(prompt)]
+    return [*_WORD.findall(prompt), *_QUOTED.findall(prompt), *unspaced]
 
 
 def _in_checkout(name: str, root: Path) -> str | None:
