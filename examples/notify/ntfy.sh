@@ -3,7 +3,7 @@ set -eu
 url=$(cat "$HOME/.config/specdojo/ntfy-url")
 
 case $SPECDOJO_EVENT in
-blocked) priority=high ;;
+blocked | stalled) priority=high ;;
 queue_finished) priority=default ;;
 *) priority=low ;;
 esac

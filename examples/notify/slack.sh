@@ -1,6 +1,6 @@
 #!/bin/sh
 set -eu
-case $SPECDOJO_EVENT in blocked | queue_finished) ;; *) exit 0 ;; esac
+case $SPECDOJO_EVENT in blocked | stalled | queue_finished) ;; *) exit 0 ;; esac
 url=$(cat "$HOME/.config/specdojo/slack-url")
 
 # Escaped for JSON, and for Slack, where an agent's <!channel> would alert everyone.

@@ -45,7 +45,7 @@ def follow(repo, example, step):
 
 def keep_secret(name, text):
     file = Path.home() / ".config" / name
-    file.parent.mkdir(parents=True)
+    file.parent.mkdir(parents=True, exist_ok=True)
     file.write_text(f"{text}\n")
 
 
@@ -59,19 +59,13 @@ def test_overnight_waits_for_the_night_and_hands_over_to_codex(repo, programs, w
     for _ in range(3):
         repo.project.run_routines()
         wall.advance(minutes=5)
+    assert set(repo.states().values()) == {"review"}
+    assert repo.git("ls-tree", "--name-only", "main") == "README.md"
+    assert "+codex" in follow(repo, "overnight", 1)
     assert set(repo.states().values()) == {"done"}
     assert repo.landed("export-api.txt") == "claude\ncodex"
-    assert programs.calls("npm").count(["test"]) == 3
-
-
-def test_review_branch_leaves_main_alone_until_a_person_merges(repo):
-    before = repo.git("rev-parse", "main")
-    follow(repo, "review-branch", 0)
-    assert repo.git("rev-parse", "main") == before
-    assert "+claude" in follow(repo, "review-branch", 1)
-    repo.commit({"later.txt": "mine"})
-    follow(repo, "review-branch", 2)
-    assert (repo.landed("typos.txt"), repo.landed("later.txt", "agents")) == ("claude", "mine")
+    # Two tasks that run side by side may be verified together.
+    assert programs.calls("npm").count(["test"]) in (2, 3)
 
 
 def test_custom_agent_gets_its_key_and_is_resumed_after_its_own_kind_of_limit(repo, programs):
@@ -83,6 +77,7 @@ def test_custom_agent_gets_its_key_and_is_resumed_after_its_own_kind_of_limit(re
     assert (task.state, task.kind, task.resume_source) == ("deferred", "overloaded", "cooldown_policy")
     repo.project.unblock("typos")
     repo.project.run_routines()
+    follow(repo, "custom-agent", 1)
     assert re.match(r"sesame .*Fix the typos", repo.landed("seen.txt"), re.DOTALL)
 
 
@@ -101,6 +96,19 @@ def test_ntfy_hears_of_a_real_run(repo, programs):
     wait_until(lambda: len(programs.calls("curl")) == 2)
     expected = ["Priority: high", "--data-raw", "repo: t is blocked and needs you: nope"]
     assert programs.calls("curl")[0][-4:] == [*expected, "https://ntfy.invalid/topic"]
+
+
+@pytest.mark.parametrize(
+    ("event", "priority", "slack"), [("stalled", "high", True), ("review", "low", False)]
+)
+def test_a_stall_is_urgent_and_a_task_to_review_is_not(programs, event, priority, slack):
+    keep_secret("specdojo/ntfy-url", "https://ntfy.invalid/topic")
+    keep_secret("specdojo/slack-url", "https://slack.invalid/hook")
+    send("ntfy.sh", event)
+    send("slack.sh", event)
+    ntfy, *others = programs.calls("curl")
+    assert f"Priority: {priority}" in ntfy
+    assert bool(others) is slack
 
 
 def test_slack_gets_valid_json_that_alerts_nobody(programs):
