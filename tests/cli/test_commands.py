@@ -81,9 +81,10 @@ def test_the_verbs_move_a_task_by_hand(repo):
     assert repo.states() == {"one": "done"}
 
 
-def test_agent_text_cannot_send_escape_sequences(repo):
+@pytest.mark.parametrize("check", ["false", "test ! -e one.txt"], ids=["stalled", "blocked"])
+def test_agent_text_cannot_send_escape_sequences(repo, check):
     (repo.top / "evil").write_text(EVIL)
-    repo.configure(verify='cat "$HOME/../evil"; false', repair_rounds=0)
+    repo.configure(verify=f'cat "$HOME/../evil"; {check}', repair_rounds=0)
     repo.agent()
     repo.project.add("one", EVIL)
     repo.project.note("one", EVIL, by=EVIL)

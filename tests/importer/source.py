@@ -97,6 +97,11 @@ class Source:
     def bring(self, **options):
         return import_project(self.repo.project, **options)
 
+    def accepted(self, name):
+        """A file as the base has it once the work in review is accepted."""
+        self.repo.project.accept_all()
+        return self.repo.landed(name)
+
     def left_out(self):
         return "\n".join(self.bring().left_out)
 

@@ -85,10 +85,10 @@ def test_a_deferred_task_keeps_its_limit_and_resumes_in_its_worktree(repo, sourc
     assert (found.resume_at, found.worktree) == (datetime.fromisoformat(PAST), str(worktree))
 
     repo.cli("exec", "resume", "--due")
-    assert repo.landed("one.txt") == "partial\none by a"
-    assert repo.landed("committed.txt") == "committed"
+    assert source.accepted("one.txt") == "partial\none by a"
+    assert source.accepted("committed.txt") == "committed"
     assert "- committed.txt\n- one.txt" in repo.prompt("one", 4)
-    assert source.branches() == ["main"]
+    assert source.branches() == ["exec/docs-one", "main"]  # the source's own is never deleted
     assert not worktree.exists()
 
 
@@ -97,7 +97,7 @@ def test_a_deleted_worktree_is_restored_from_the_sources_branch(repo, source):
     shutil.rmtree(source.worktree())
     assert "Uncommitted work on exec/docs-one" in source.left_out()
     repo.project.resume_due()
-    assert repo.landed("committed.txt") == "committed"
+    assert source.accepted("committed.txt") == "committed"
 
 
 def test_a_deferred_task_with_no_branch_starts_afresh(repo, source):
@@ -105,7 +105,7 @@ def test_a_deferred_task_with_no_branch_starts_afresh(repo, source):
     source.bring()
     repo.project.resume_due()
     assert repo.prompt("one", 4) == "Do one\n"
-    assert repo.states() == {"one": "done"}
+    assert repo.states() == {"one": "review"}
 
 
 def test_a_worktree_that_moved_with_its_repository_is_found(repo, source):
@@ -117,6 +117,7 @@ def test_a_worktree_that_moved_with_its_repository_is_found(repo, source):
     with Project(moved / "repo") as project:
         import_project(project)
         project.resume_due()
+        project.accept("one")
     assert (moved / "repo/one.txt").read_text() == "partial\none by a\n"
 
 
@@ -126,7 +127,8 @@ def test_a_copy_of_the_repository_leaves_the_originals_worktree_alone(repo, sour
     with Project(shutil.copytree(repo.path, repo.top / "copy")) as project:
         import_project(project)
         project.resume_due()
-        assert project.task("one").state == "done"
+        project.accept("one")
+    assert (repo.top / "copy/committed.txt").exists()
     assert (worktree / "one.txt").read_text() == "partial\n"
 
 
@@ -163,7 +165,7 @@ def test_a_task_in_progress_stays_with_its_holder_until_it_is_released(repo, sou
 
     repo.project.release("one")
     repo.project.cycle()
-    assert repo.landed("one.txt") == "partial\none by a"
+    assert source.accepted("one.txt") == "partial\none by a"
 
 
 def test_an_agent_that_a_person_chose_keeps_its_deferred_task(repo, source):
@@ -179,6 +181,6 @@ def test_the_branch_of_a_released_task_is_left_as_it_is(repo, source):
     worktree = source.worktree()
     assert "stay as they are: exec/docs-one" in source.left_out()
     repo.project.cycle()
-    assert repo.landed("one.txt") == "one by a"
+    assert source.accepted("one.txt") == "one by a"
     assert (worktree / "one.txt").read_text() == "partial\n"
     assert source.branches() == ["exec/docs-one", "main"]

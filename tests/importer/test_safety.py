@@ -36,6 +36,7 @@ def test_a_new_user_is_led_to_the_import_and_told_what_it_did(repo, source):
     said = repo.cli("import", str(repo.path / "schedule"), cwd=repo.top)
     assert "1 task: 1 doing" in said
     assert "schedule: stray" in said
+    assert "specdojo review accept" in said
     assert repo.json("import")["changed"] is False
 
 
@@ -121,12 +122,15 @@ def test_a_task_of_ours_with_the_same_id_stops_the_import(repo, source):
     assert source.snapshot() == before
 
 
-def test_a_branch_of_our_name_is_never_overwritten(repo, source):
+def test_a_branch_of_the_tasks_name_is_neither_overwritten_nor_taken_for_its_work(repo, source):
     source.defer()
     source.worktree()
     repo.git("branch", "exec/one")
-    with pytest.raises(RefusedError, match="needs the branch exec/one"):
-        source.bring()
+    mine = repo.git("rev-parse", "exec/one")
+    source.bring()
+    repo.project.resume_due()
+    assert source.accepted("committed.txt") == "committed"
+    assert repo.git("rev-parse", "exec/one") == mine
 
 
 def test_a_source_that_is_running_tasks_is_not_imported(source):

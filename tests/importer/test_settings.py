@@ -18,7 +18,7 @@ def test_a_command_template_keeps_its_shell_meaning(repo, source):
     source.members(member("pro", provider="acme", command=None, proficiency="expert"))
     source.bring()
     repo.project.run()
-    assert repo.landed("out") == 'Do one|pro|big|/execution|a\\b  ""|'
+    assert source.accepted("out") == 'Do one|pro|big|/execution|a\\b  ""|'
 
 
 def test_a_limit_holds_only_its_own_provider(repo, source):
@@ -33,7 +33,8 @@ def test_a_limit_holds_only_its_own_provider(repo, source):
     )
     source.bring()
     repo.project.run()
-    assert [event.by for event in repo.project.history("one")[1:]] == ["c1", "x", "x"]
+    turns = [(event.type, event.by) for event in repo.project.history("one")[1:]]
+    assert turns == [("claimed", "c1"), ("switched", "x"), ("finished", "x"), ("verified", "specdojo")]
 
 
 def test_a_projects_own_limit_wording_is_understood_and_gets_its_cooldown(repo, source):

@@ -64,7 +64,8 @@ class Project:
         return json.loads(self.specdojo("exec", "history", TASK, "--json"))["events"]
 
     def landed(self):
-        """What the agents have put on the base branch, as file names and contents."""
+        """What is on the base branch once all that is in review has been accepted, as file names and contents."""
+        self.specdojo("review", "accept", "--all")
         names = self.git("ls-tree", "-r", "--name-only", "main").splitlines()
         names.remove(".specdojo/config.toml")
         return {name: self.git("show", f"main:{name}").strip() for name in names}

@@ -20,5 +20,5 @@ def test_codex_takes_over_from_a_limited_claude_with_a_note_and_the_work_of_both
     assert PROMPT in note
     assert "first.txt" in note
     assert "hit your 5-hour limit" in note
-    assert project.task()["state"] == "done"
+    assert project.task()["state"] == "review"
     assert project.landed() == {"first.txt": "by Claude", "second.txt": "by Codex"}

@@ -91,7 +91,7 @@ def test_a_lost_conversation_starts_afresh_with_a_note_and_the_work_lands(projec
     assert PROMPT in model.first_request()
     assert "first.txt" in model.first_request()
     assert EARLIER_TURN not in model.first_request()
-    assert project.task()["state"] == "done"
+    assert project.task()["state"] == "review"
     assert project.landed() == BOTH_FILES
 
 

@@ -12,12 +12,12 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, invariant, rule
 
 from specdojo import InputError, Kind, Project, RefusedError, TaskSpec
-from specdojo.core.decide import dispatch, endings, tasks
+from specdojo.core.decide import dispatch, endings, landing, tasks
 from specdojo.core.decide.dispatch import RunRequest
-from specdojo.core.events import Completed
+from specdojo.core.events import SPECDOJO, Completed, Verified
 from specdojo.core.order import Node, critical_first
 from specdojo.core.outcome import Outcome
-from specdojo.core.values import Stage
+from specdojo.core.values import Cause, Change, Fault, Stage, State
 from specdojo.store.store import Store
 from specdojo.system import clock
 from tests.contract.golden import GOLDEN
@@ -99,7 +99,7 @@ class Commands(RuleBasedStateMachine):
         self.append(decide)
 
     @rule(
-        how=st.sampled_from(["done", "limit", "failed", "interrupted", "repair", "postponed"]),
+        how=st.sampled_from(["done", "finished", "limit", "failed", "interrupted", "repair", "postponed"]),
         kind=LIMITS,
         at=TIMES,
     )
@@ -114,13 +114,32 @@ class Commands(RuleBasedStateMachine):
             return {
                 "done": lambda: [Completed(at=pool.now, task=task.id, by=task.actor, run=task.run)],
                 "limit": lambda: [*endings.hold(pool, limit), end.limited(pool, limit, next_run)],
-                "failed": lambda: [end.failed("no")],
+                "finished": lambda: [end.finished(Change(commit=next_run))],
+                "failed": lambda: [end.failed(Fault(Cause.FAILURE, "no"))],
                 "interrupted": lambda: [end.interrupted(config, "killed", requested=False)],
-                "repair": lambda: [end.retried(pool, "repair", "fix it", next_run)],
+                "repair": lambda: [end.refused(pool, Fault(Cause.HOOK, "fix it"), next_run)],
                 "postponed": lambda: [end.postponed(config, "busy")],
             }[how]()
 
         self.workspace.store.append(decide)  # a run's own ending is never refused
+
+    @rule(how=st.sampled_from(["verified", "returned", "displaced", "accepted"]))
+    def land(self, how):
+        def decide(board):
+            pool = self.workspace.pool(board)
+            task = next(board.in_state(State.REVIEW if how == "accepted" else State.VERIFYING), None)
+            if task is None:
+                return []
+            about = {"at": pool.now, "task": task.id, "by": SPECDOJO}
+            end = endings.Ending(task=task, by=SPECDOJO, at=pool.now, stage=Stage.INTEGRATION)
+            return {
+                "verified": lambda: [Verified(**about, commit=task.change.commit)],
+                "returned": lambda: [end.returned(pool, Fault(Cause.VERIFY, "fix it"))],
+                "displaced": lambda: landing.displaced(task, ("a",), pool.now),
+                "accepted": lambda: [Completed(**about, commit=task.change.commit)],
+            }[how]()
+
+        self.workspace.store.append(decide)
 
     @rule(where=st.floats(0, 1))
     def cut(self, where):
@@ -133,12 +152,12 @@ class Commands(RuleBasedStateMachine):
         assert not self.project.rebuild(check=True).differences
 
     @invariant()
-    def a_task_is_ready_exactly_when_all_that_it_comes_after_is_done(self):
+    def a_task_is_ready_exactly_when_all_that_it_comes_after_is_in_review_or_done(self):
         tasks = {task.id: task for task in self.project.status()}
         ready = {
             t.id
             for t in tasks.values()
-            if t.state == "todo" and all(tasks[d].state == "done" for d in t.after)
+            if t.state == "todo" and all(tasks[d].state in ("review", "done") for d in t.after)
         }
         assert ready == self.workspace.store.read(lambda board: {task.id for task in board.all_ready("fifo")})
 

@@ -98,7 +98,7 @@ def test_a_run_whose_runner_has_died_is_a_problem_when_nothing_ticks(repo):
     assert "The runner of t has died" in problems(repo.project)["resuming"]
 
 
-@pytest.mark.parametrize(("version", "fine"), [("2.35.9", False), ("2.9.0", False), ("2.36.0 (Apple)", True)])
+@pytest.mark.parametrize(("version", "fine"), [("2.37.9", False), ("2.9.0", False), ("2.38.0 (Apple)", True)])
 def test_git_must_be_recent(repo, programs, version, fine):
     real = shutil.which("git")
     programs.add("git", f'case "$*" in *" version") echo "git version {version}" ;; *) {real} "$@" ;; esac')
@@ -150,7 +150,27 @@ def test_with_a_broken_config_and_log_the_rest_is_still_checked(repo):
 
 def test_a_missing_config_points_to_init(repo):
     (repo.path / ".specdojo/config.toml").unlink()
-    assert "specdojo init" in problems(repo.project)["config"]
+    shutil.rmtree(repo.state)
+    assert "specdojo init" in repo.cli("doctor", code=1)
+
+
+def test_a_config_that_has_vanished_is_a_warning_since_it_stays_in_force(repo):
+    repo.agent()
+    assert problems(repo.project) == {}
+    (repo.path / ".specdojo/config.toml").unlink()
+    (finding,) = (finding for finding in upkeep.doctor(repo.project) if finding.check == "config")
+    assert finding.level == "warning"
+    assert "stays in force" in finding.message
+
+
+def test_a_verify_that_fails_by_itself_is_a_problem_until_it_passes(repo):
+    repo.agent()
+    repo.configure(verify="echo no database; false")
+    repo.project.cycle()
+    assert "no database" in problems(repo.project)["tasks"]
+    repo.configure(verify="true")
+    repo.project.cycle()
+    assert problems(repo.project) == {}
 
 
 def test_a_projection_that_differs_from_the_log_is_a_problem(repo):

@@ -163,6 +163,7 @@ def test_the_path_keeps_only_folders_that_will_mean_the_same_later(repo, program
     (tmp_path / "node").mkdir()
     (tmp_path / "fnm_multishells").mkdir()
     (link := tmp_path / "fnm_multishells/123").symlink_to(tmp_path / "node")
+    assert repo.project.workspace.config  # read while git is still on PATH
     monkeypatch.setenv("PATH", f".::{programs.folder}:/gone:{link}:{programs.folder}")
     entry = upkeep.install(repo.project, "cron", dry_run=True)
     assert entry.environment["PATH"] == f"{programs.folder}:{tmp_path.resolve()}/node:/usr/bin:/bin"

@@ -48,10 +48,59 @@ def test_each_kind_of_news_comes_with_a_word_and_a_sentence(repo, wall):
     assert len(told(repo, 5)) == 5
 
 
+def test_verified_work_is_news_if_it_waits_for_a_yes(repo):
+    repo.configure(land="review")
+    run_one_task(repo, RECORD)
+    assert told(repo, 2) == [
+        "review|t|repo: t is ready to review",
+        "queue_finished||repo: the queue is finished: 1 to review",
+    ]
+
+
+def test_a_stall_is_told_once_however_often_it_is_tried_and_so_is_its_end(repo, wall):
+    repo.configure(land="review", verify=f"test -e '{repo.top}/mended'")
+    run_one_task(repo, RECORD)
+    repo.add("later")
+    for _ in range(2):
+        repo.project.cycle()
+        wall.advance(minutes=20)
+    (repo.top / "mended").touch()
+    repo.project.cycle()
+
+    news = told(repo, 5)
+
+    assert [event.type for event in repo.project.history()].count("stalled") > 2
+    assert [line.split("|")[0] for line in news] == [
+        "stalled",
+        "recovered",
+        "review",
+        "review",
+        "queue_finished",
+    ]
+    assert news[0].startswith("stalled||repo: verify waits: it fails without any task's change too.")
+    assert news[1] == "recovered||repo: verify waits no longer"
+
+
+def test_a_checkout_that_keeps_work_out_is_told_once(repo):
+    repo.agent(script="echo agent > README.md")
+    repo.configure(notify=RECORD)
+    repo.add("t")
+    (repo.path / "README.md").write_text("mine")
+    repo.project.cycle()
+    repo.project.cycle()
+    repo.git("restore", "README.md")
+    repo.project.cycle()
+
+    news = told(repo, 4)
+
+    assert [line.split("|")[0] for line in news] == ["stalled", "done", "recovered", "queue_finished"]
+    assert "README.md" in news[0]
+
+
 def test_stdin_has_the_event_as_it_stands_in_the_log(repo):
     run_one_task(repo, "cat >> ../told")
     completed, finished = told(repo, 2)
-    assert completed == repo.log.read_text().splitlines()[-1]
+    assert [completed] == [line for line in repo.log.read_text().splitlines() if '"completed"' in line]
     assert json.loads(finished).items() >= {"type": "queue_finished", "done": 1, "blocked": 0}.items()
 
 

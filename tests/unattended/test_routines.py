@@ -235,12 +235,12 @@ def test_ticks_grow_nothing_while_a_task_is_deferred(repo, wall):
     assert_ticks_grow_nothing(repo, wall)
 
 
-def test_ticks_grow_nothing_while_a_task_is_postponed(repo, wall):
+def test_ticks_grow_nothing_while_a_checkout_keeps_a_task_from_landing(repo, wall):
     repo.agent(script="echo agent > README.md")
     repo.add("t")
     (repo.path / "README.md").write_text("mine")
     repo.project.run()
-    assert repo.types("t")[-1] == "postponed"
+    assert (repo.states(), repo.project.history()[-1].type) == ({"t": "review"}, "stalled")
     assert_ticks_grow_nothing(repo, wall)
 
 

@@ -7,7 +7,7 @@ from specdojo import Project
 from specdojo.core.decide.outlook import Outlook
 from specdojo.scheduling.routines.heartbeat import stranding_hint
 from specdojo.system import locks
-from tests.repo import WRITE, wait_until
+from tests.repo import LANDED, WRITE, wait_until
 
 
 @contextmanager
@@ -47,7 +47,7 @@ def test_a_wait_follows_the_wall_clock_and_is_never_early(repo, wall):
         assert repo.launches() == [("a", "t")]
         wall.advance(seconds=0.05)
         wait_until_done(repo, "t")
-    assert repo.types("t") == ["added", "claimed", "blocked", "resumed", "completed"]
+    assert repo.types("t") == ["added", "claimed", "blocked", "resumed", *LANDED]
 
 
 def test_a_wait_goes_on_after_the_clock_is_set_back(repo, wall):

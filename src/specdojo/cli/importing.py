@@ -45,6 +45,8 @@ def import_(folder: Path, name: str | None, dry_run: bool, as_json: bool) -> Non
             say(f"  - {line}")
     if found.changed and not dry_run:
         say(f"\nNext: review and commit {project.workspace.layout.config}, then `specdojo exec status`.")
+        if found.states.keys() - {"done", "cancelled"}:
+            say('Finished work waits for `specdojo review accept`, unless you set land = "merge".')
         say("Take the TypeScript tool out of your scheduler: neither sees what the other does from now on.")
 
 
