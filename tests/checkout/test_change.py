@@ -110,6 +110,13 @@ def test_conflict_markers_block_a_task_unless_a_person_lets_them_in(repo):
     assert result(repo).files == ["guide.md"]
 
 
+def test_a_file_that_git_moved_aside_for_a_folder_does_not_land_under_that_name(repo):
+    work(repo, "case $SPECDOJO_ATTEMPT in 1) echo mine > docs;; 3) mv docs~* docs/mine;; esac")
+    repo.commit({"docs/theirs": "1\n"})
+    repo.project.cycle()
+    assert result(repo).files == ["docs/mine"]
+
+
 def test_markers_that_the_project_has_already_may_be_kept_and_moved(repo):
     repo.commit({"a.md": MARKERS, "b.md": MARKERS})
     assert change(repo, "echo more >> a.md; mv b.md c.md") == ["a.md", "b.md", "c.md"]

@@ -122,6 +122,12 @@ def test_going_back_to_an_older_commit_does_not_undo_later_work(repo, edit):
     assert work(repo, f"git reset -q --hard HEAD~; {edit}").cause == "other_branch"
 
 
+def test_a_shallow_fetch_that_hides_what_was_pulled_blocks_the_task(repo, origin):
+    sh(origin, f"echo 1 > a; {COMMIT}; echo 1 > b; {COMMIT}; git push -q")
+    task = work(repo, "git fetch -q --depth=1; git reset -q --hard origin/main; echo 1 > new")
+    assert task.cause == "other_branch"
+
+
 def test_a_squash_may_rewrite_lines_of_the_commit_that_it_swallows(repo):
     repo.commit({"list": LINES})
     repo.commit({"list": f"first\n{LINES[2:]}last\n"})

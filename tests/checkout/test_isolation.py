@@ -71,7 +71,8 @@ def test_git_asks_for_no_message_password_or_passphrase(repo, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "damage", ["rm -rf .git", "rm -rf .git; git init -q; git add -A", "rm -rf .git/objects", "rm .git/HEAD"]
+    "damage",
+    ["rm -rf .git", "rm -rf .git; git init -q; git add -A", "rm -rf .git/objects", "echo > .git/HEAD"],
 )
 def test_work_survives_the_loss_of_the_worktrees_git_folder(repo, damage):
     hook(repo, "git diff --cached --name-only | grep -qx new")

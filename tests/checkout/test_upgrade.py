@@ -143,6 +143,27 @@ def test_a_conflict_that_was_left_in_mid_merge_goes_back_to_the_agent(repo, as_o
     assert repo.git("rev-list", "--merges", "main") == ""
 
 
+def test_a_file_that_the_base_deleted_does_not_come_back_through_an_unresolved_merge(repo, as_old):
+    repo.configure(repair_rounds=0)
+    person = 'cd "$TOP/repo"; git rm -q README.md; git commit -qm person'
+    old_night(repo, as_old, {"t": f"echo mine | tee README.md t; {person}"}).wait()
+    repo.project.unblock("t")
+    repo.project.cycle()
+    assert repo.project.task("t").cause == "conflict"
+    assert (repo.worktree("t") / "README.md").read_text() == "mine\n"
+
+
+def test_a_worktree_in_which_only_a_failed_setup_ran_is_replaced_without_a_trace(repo, as_old):
+    repo.configure(setup="touch made; test -e ../../mended")
+    old_night(repo, as_old, {"t": "echo 1 > t"}).wait()
+    (repo.top / "mended").touch()
+    repo.project.unblock("t")
+    repo.project.cycle()
+    assert result(repo).files == ["t"]
+    assert repo.git("branch") == "* main"
+    assert not (repo.top / "repo.worktrees/@kept").exists()
+
+
 def test_a_deleted_worktree_is_restored_from_its_branch(repo, as_old):
     old_night(repo, as_old, {"t": f"echo old > t; {COMMIT}; fail stuck"}).wait()
     sh(repo.top, "rm -r repo.worktrees")

@@ -20,6 +20,7 @@ class Baseline:
 
     Attributes:
         start: the commit that the task started from.
+        branch: the one that a linked worktree was on when it was taken over.
         checked_out: the folder was made whole.
         set_up: `setup` has passed there.
         running: while `setup` or a hook runs, which of the two, and then the paths that were work already.
@@ -28,9 +29,11 @@ class Baseline:
         submitted: the tree that became the task's change, until the folder is moved or an agent works there.
         moving: while files are being replaced, the commits that they go from and to.
         conflicts: the paths that the last move could not merge.
+        unresolved: a signature of each of those that no marker gives away, and that must not land untouched.
     """
 
     start: str
+    branch: str | None = None
     checked_out: bool = False
     set_up: bool = False
     running: list[str] | None = None
@@ -39,6 +42,7 @@ class Baseline:
     submitted: str | None = None
     moving: list[str] | None = None
     conflicts: list[str] = field(default_factory=list)
+    unresolved: dict[str, str] = field(default_factory=dict)
 
     @classmethod
     def load(cls, admin: Path) -> Self | None:
@@ -61,6 +65,12 @@ class Baseline:
             return False
         signature, digest = known
         return (signature != "" and signature == _signature(folder, path)) or digest == _digest(folder, path)
+
+    def expect_resolution(self, folder: Folder, paths: list[str]) -> None:
+        self.unresolved |= {path: _signature(folder, path) for path in paths}
+
+    def is_unresolved(self, folder: Folder, path: str) -> bool:
+        return bool(known := self.unresolved.get(path)) and known == _signature(folder, path)
 
     def was_ignored(self, paths: list[str]) -> dict[str, str]:
         """Each such path, with the file or folder that was ignored."""

@@ -7,7 +7,7 @@ from typing import Any
 
 from specdojo.checkout.baseline import Baseline
 from specdojo.checkout.folder import Folder
-from specdojo.checkout.snapshot import differing, staged
+from specdojo.checkout.snapshot import differing, staged, take_snapshot
 from specdojo.errors import GitError
 from specdojo.git.paths import changed_ns, colliding, status_of
 from specdojo.system.layout import linked_git_dir
@@ -43,13 +43,30 @@ def adopt(folder: Folder, base: str) -> Baseline:
     folder.clear_locks()
     folder.git("read-tree", start)
     folder.git.attempt("update-index", "-q", "--refresh")
-    baseline = Baseline(start=start, checked_out=True, set_up=(admin / "specdojo-set-up").exists())
+    baseline = Baseline(
+        start=start,
+        branch=git.current_branch(),
+        checked_out=True,
+        set_up=(admin / "specdojo-set-up").exists(),
+    )
     baseline.remember(folder, _byproducts(folder, admin))
     ignored = [*folder.ignored(), *_once_ignored(folder, start, admin / "specdojo-set-up")]
     added = staged(folder, start)
     baseline.ignored = [path for path in ignored if not colliding([path.removesuffix("/")], added)]
     baseline.conflicts = git.paths("diff-files", "--name-only", "--diff-filter=U")
+    if "MERGE_HEAD" in heads:
+        merged_ns = (admin / "MERGE_HEAD").stat().st_mtime_ns
+        untouched = [path for path in baseline.conflicts if changed_ns(folder.path, path) <= merged_ns]
+        baseline.expect_resolution(folder, untouched)
     return baseline
+
+
+def if_only_set_up(folder: Folder, base: str) -> Baseline | None:
+    """Its baseline, if 0.1.0 ran `setup` there, and nobody has worked there."""
+    if not (folder.repository.folder / "specdojo-byproducts").exists():
+        return None
+    found = take_snapshot(folder, baseline := adopt(folder, base))
+    return None if found.touched or found.left_out or found.nested else baseline
 
 
 def _byproducts(folder: Folder, admin: Path) -> list[str]:

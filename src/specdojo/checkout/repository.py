@@ -41,6 +41,7 @@ _OPERATIONS = (
 )
 _SHARED_REFS = "refs/heads", "refs/remotes", "refs/tags"
 _REMOTE_HEAD = re.compile(r" (refs/remotes/[^ ]+/HEAD) ([^ \n]+)")
+_RELATIVE_URL = re.compile(r"^remote\..+\.(push)?url\n(?=\.\./)")
 _BRANCH = re.compile(r"refs/(?:heads|remotes/[^/]+)/(.+)")
 _CONFIGURED_HOOKS = "specdojo-configured-hooks"
 _SHA_256_DIGITS = 64
@@ -107,7 +108,7 @@ class Repository:
         conditional = any(entry.startswith("includeif.") for _, entry in entries)
         has = set(self._theirs.at(Path("/"))("config", "--list", "-z").split("\0")) if conditional else None
         wanted = [
-            entry
+            _RELATIVE_URL.sub(lambda found: f"{found[0]}{self._layout.root}/", entry)
             for scope, entry in entries
             if (scope in ("local", "worktree") or (has is not None and entry not in has))
             and not _NOT_COPIED.match(entry)
@@ -156,11 +157,11 @@ class Repository:
     def set_index(self, index: Path) -> None:
         shutil.copy2(index, self.folder / "index")
 
-    def set_head(self, commit: str) -> None:
-        """Ends any merge or rebase that was left under way."""
+    def set_head(self, commit: str) -> bool:
+        """Ends any merge or rebase that was left under way. Returns whether git could do it."""
         for name in _OPERATIONS:
             remove(self.folder / name)
-        self.git("update-ref", *(["--no-deref"] if self.is_linked else []), "HEAD", commit)
+        return self.git.attempt("update-ref", *(["--no-deref"] if self.is_linked else []), "HEAD", commit).ok
 
     def copied_branches(self) -> list[tuple[str, str]]:
         """Each branch's name, less its remote's, and its commit. The person may have moved or deleted it since."""

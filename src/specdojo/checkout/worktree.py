@@ -1,6 +1,7 @@
 """A task's worktree: making it, saving its work, and moving it. Callers hold the task's lock."""
 
 import os
+import re
 import stat
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -22,6 +23,9 @@ from specdojo.system.files import has_files, remove
 from specdojo.system.layout import Layout, project_of
 
 SET_ASIDE = "@kept"
+
+# Git's name for a file where the other side has a folder.
+_MOVED_ASIDE = re.compile(r"~[0-9a-f]{40,64}$")
 
 
 class Worktree(Folder):
@@ -85,6 +89,13 @@ class Worktree(Folder):
         self.repository.set_index(self.index)
         return True
 
+    def reset_head(self) -> None:
+        """To the start, even if its repository was left unusable."""
+        if not self.repository.set_head(self.baseline.start):
+            if self.repository.is_linked:
+                raise GitError(f"git can't move HEAD in {self.path}.")
+            self.repository.create(self.baseline.start, branch_of(self.task.id))
+
     def create(self, start: str) -> str | None:
         """A new worktree, with nothing of the task's earlier work. Returns what the history should say of that."""
         known, remark = self._baseline, self._make_way()
@@ -128,6 +139,10 @@ class Worktree(Folder):
         )
         if not (self._baseline or is_linked or project_of(self.path) == self.layout):
             raise GitError(f"{self.path} is in the way, and is no worktree of this task. Move it away.")
+        if is_linked and not self._baseline and (unused := linked.if_only_set_up(self, self.base)):
+            self._baseline = unused
+            self.remove()
+            return None
         if self._baseline and self.open() and self._is_untouched():
             self.discard()
             return None
@@ -214,7 +229,7 @@ class Worktree(Folder):
 
     def submit(self, commit: str, tree: str) -> None:
         self._set_ref(commit)
-        self.baseline.submitted, self.baseline.conflicts = tree, []
+        self.baseline.submitted, self.baseline.conflicts, self.baseline.unresolved = tree, [], {}
         self.record()
 
     def take_back(self) -> None:
@@ -263,7 +278,7 @@ class Worktree(Folder):
         self.make_writable()
         self.git("read-tree", "--reset", before)
         self.git("read-tree", "--reset", "-u", before, after)  # writes only the paths that differ
-        self.repository.set_head(baseline.start)
+        self.reset_head()
         self.repository.set_index(self.index)
         self._index_start()
         moved = self.git.differences(before, after)
@@ -277,6 +292,7 @@ class Worktree(Folder):
             # Only their pointers have moved. One that can't follow is out of date, but is no work.
             self.repository.git.attempt("submodule", "update", "--recursive", "--", *literal(submodules))
             baseline.remember(self, submodules)
+        baseline.expect_resolution(self, list(filter(_MOVED_ASIDE.search, baseline.conflicts)))
         baseline.moving = None
         self.record()
 
@@ -286,6 +302,7 @@ class Worktree(Folder):
         self.discard()
         if admin:
             remove(admin)
-            self.theirs.attempt("branch", "--delete", "--force", branch_of(self.task.id))
+        if self._baseline and self._baseline.branch == branch_of(self.task.id):  # as 0.1.0 made it
+            self.theirs.attempt("branch", "--delete", "--force", self._baseline.branch)
         remove(self.admin)
         self._baseline = None

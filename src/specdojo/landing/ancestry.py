@@ -45,7 +45,8 @@ def set_history_aside(worktree: Worktree) -> Fault | None:
     if newest := next((x for x in pulled if x and x not in own and not git.contains(start, x)), None):
         if not worktree.theirs.attempt("rev-list", "--quiet", "--objects", newest, f"^{start}").ok:
             packs = worktree.layout.common / "objects/pack/pack"
-            git("pack-objects", "--quiet", "--revs", packs, stdin=f"{newest}\n^{start}\n")
+            if not git.attempt("pack-objects", "--quiet", "--revs", packs, stdin=f"{newest}\n^{start}\n").ok:
+                return _strayed(f"it ended on commits of {base} that were fetched only in part", worktree)
         _take_out(worktree, replayer, began, replayer.source(newest).commit)
     return None
 

@@ -79,12 +79,12 @@ def _fault_in(worktree: Worktree, snapshot: Snapshot, paths: list[str]) -> Fault
             f"it changes {listing(protected)}, and only a person may change .specdojo. Undo that in its worktree, "
             f"or take the work yourself with `git cherry-pick --no-commit {worktree.ref}`, and unblock the task",
         )
-    if marked := [path for path in paths if _adds_markers(worktree, path, paths)]:
-        return Fault(
-            Cause.CONFLICT,
-            f"conflict markers are left in {listing(marked)}. "
-            f"If they are meant, a person can let the file in with `specdojo review include {task} PATH`",
-        )
+    suspects = [path for path in paths if path not in worktree.task.included]
+    way_out = f"If that is meant, a person can let a file in with `specdojo review include {task} PATH`"
+    if marked := [path for path in suspects if _adds_markers(worktree, path, paths)]:
+        return Fault(Cause.CONFLICT, f"conflict markers are left in {listing(marked)}. {way_out}")
+    if untouched := [path for path in suspects if worktree.baseline.is_unresolved(worktree, path)]:
+        return Fault(Cause.CONFLICT, f"a conflict is left as it was in {listing(untouched)}. {way_out}")
     if paths or worktree.task.spec.allow_empty:
         return None
     if snapshot.left_out:
@@ -101,9 +101,7 @@ def _fault_in(worktree: Worktree, snapshot: Snapshot, paths: list[str]) -> Fault
 
 
 def _adds_markers(worktree: Worktree, path: str, changed: list[str]) -> bool:
-    if path in worktree.task.included or not status_of(worktree.path, path):
-        return False
-    if not (found := _markers_in(worktree.path / path)):
+    if not (status_of(worktree.path, path) and (found := _markers_in(worktree.path / path))):
         return False
     # The file may have had another name.
     gone = [other for other in changed if not status_of(worktree.path, other)]

@@ -44,7 +44,7 @@ class Hooks:
         if not self._commands:
             return snapshot, message
         worktree = self._worktree
-        worktree.repository.set_head(worktree.baseline.start)
+        worktree.reset_head()
         worktree.ready_for_commands()
         draft = worktree.repository.folder / "COMMIT_EDITMSG"
         reruns = _REFORMATS
