@@ -99,12 +99,13 @@ class Storm:
             seen, target = self.person.accepting, chance.choice(("nobody", "accept", "git", "both"))
             self._await_step(chance.choice(_STEPS_OF_A_MOVE), lock)
             time.sleep(chance.uniform(0, 0.01))
+            # Git first, or it would see specdojo die, and tidy up.
+            for victim in victims.find("git") if target in ("git", "both") else ():
+                if lock.exists() and victim.is_in(self.world.repo.path):
+                    hit = victim.kill(group=True)
+                    self.kills["git, moving the base"] += hit
             if target in ("accept", "both") and lock.exists():
                 self._kill_accept("accept, moving the base")
-            if target in ("git", "both"):
-                for victim in victims.find("git"):
-                    if lock.exists() and victim.is_in(self.world.repo.path):
-                        self.kills["git, moving the base"] += victim.kill(group=True)
 
     def _await_step(self, name, lock):
         give_up = time.monotonic() + 1

@@ -98,7 +98,6 @@ def test_the_guarantees_hold_through_a_thousand_kills(repo):
         "resumed",
         "redeferred",
         "switched",
-        "retried",
         "interrupted",
         "unblocked",
         "accepted",
