@@ -8,6 +8,7 @@ from zoneinfo import ZoneInfo
 from specdojo.providers.reading import classify, classify_files
 
 NOW = datetime(2027, 1, 5, 9, 0, tzinfo=UTC)  # A Tuesday.
+BUILT_IN = ("claude", "codex", "gemini", "copilot", "opencode")
 UUID = "01a2e51a-b0af-7832-863c-475f9c633166"
 
 # Model-labelled. Either recorded from the real CLIs against mock servers, or written in the form of the
@@ -86,3 +87,26 @@ def failing_with(provider, text):
         "copilot": lines({"type": "session.error", "data": {"errorType": "query", "message": text}}),
         "opencode": lines({"type": "error", "error": {"name": "APIError", "data": {"message": text}}}),
     }[provider]
+
+
+def said(provider, text):
+    """The event in which the agent of `provider` says `text`."""
+    return {
+        "claude": {"type": "assistant", "message": {"content": [{"type": "text", "text": text}]}},
+        "codex": {"type": "item.completed", "item": {"type": "agent_message", "text": text}},
+        "gemini": {"type": "message", "role": "assistant", "content": text, "delta": True},
+        "copilot": {"type": "assistant.message", "data": {"content": text, "toolRequests": []}},
+        "opencode": {"type": "text", "part": {"text": text}},
+    }[provider]
+
+
+def ending_with(provider, reply):
+    """The events of a run of `provider` that ends properly, with `reply`."""
+    start, end = {
+        "claude": ({"type": "system", "subtype": "init"}, claude_result(reply, is_error=False)),
+        "codex": ({"type": "turn.started"}, {"type": "turn.completed"}),
+        "gemini": ({"type": "init"}, {"type": "result", "status": "success"}),
+        "copilot": ({"type": "user.message"}, {"type": "result", "exitCode": 0}),
+        "opencode": ({"type": "step_start"}, {"type": "step_finish", "part": {"reason": "stop"}}),
+    }[provider]
+    return [start, said(provider, reply), end]

@@ -105,7 +105,12 @@ TRANSCRIPT_EVENTS = {
 
 
 @quick
-@given(st.sampled_from([case for case in CASES if case["stdout"].startswith('{"')]), quotes)
+@given(
+    st.sampled_from(
+        [case for case in CASES if case["stdout"].startswith('{"') and '"type"' in case["stdout"]]
+    ),
+    quotes,
+)
 def test_no_text_in_a_json_transcript_changes_the_outcome(case, quote):
     events = TRANSCRIPT_EVENTS[case["provider"]](quote)
     transcript = "".join(json.dumps(event, ensure_ascii=False) + "\n" for event in events)
@@ -125,8 +130,8 @@ def test_no_text_in_codexs_text_transcript_changes_the_outcome(case, quote):
 @given(st.sampled_from(list(TRANSCRIPT_EVENTS)), quotes, st.sampled_from([0, 1, 143]))
 def test_a_transcript_alone_is_never_a_limit(provider, quote, exit_code):
     stdout = lines(*TRANSCRIPT_EVENTS[provider](quote))
-    for reader in (provider, "custom"):
-        assert read(reader, stdout, exit_code=exit_code).kind == ("failure" if exit_code else "success")
+    assert read(provider, stdout, exit_code=exit_code).kind == "failure"
+    assert read("custom", stdout, exit_code=exit_code).kind == ("failure" if exit_code else "success")
 
 
 @quick

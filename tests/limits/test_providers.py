@@ -7,55 +7,6 @@ from specdojo.providers.reading import conversation_of
 from tests.limits.runs import lines
 
 
-def command(provider, extra="", *, resume=False):
-    return " ".join(providers.get(provider).arguments(extra.split(), conversation="ID", resume=resume))
-
-
-CLAUDE = "-p --output-format stream-json --verbose --permission-mode acceptEdits --permission-prompts none"
-CODEX = 'exec -m M -s workspace-write -c approval_policy="never" --json'
-GEMINI = "--skip-trust --approval-mode auto_edit -o stream-json"
-COPILOT = "--allow-tool=write --output-format json"
-
-
-@pytest.mark.parametrize(
-    ("provider", "fresh", "resumed"),
-    [
-        ("claude", f"{CLAUDE} --session-id ID -m M", f"{CLAUDE} --resume ID -m M"),
-        ("codex", f"{CODEX} -", f"{CODEX} resume ID -"),
-        ("gemini", f"{GEMINI} --session-id ID -m M", f"{GEMINI} --resume=ID -m M"),
-        ("copilot", f"{COPILOT} --session-id ID -m M", f"{COPILOT} --resume=ID -m M"),
-        ("opencode", "run --pure --format json -m M", "run --pure --format json --session=ID -m M"),
-        ("custom", "-m M", "-m M"),
-    ],
-)
-def test_a_resume_repeats_every_flag(provider, fresh, resumed):
-    assert command(provider, "-m M") == fresh
-    assert command(provider, "-m M", resume=True) == resumed
-
-
-@pytest.mark.parametrize(
-    ("provider", "extra", "dropped"),
-    [
-        ("claude", "--permission-mode=plan", "acceptEdits"),
-        ("claude", "--dangerously-skip-permissions", "acceptEdits"),
-        ("codex", "--sandbox read-only", "workspace-write"),
-        ("codex", "-sread-only", "workspace-write"),
-        ("codex", "-c sandbox_mode=read-only", "workspace-write"),
-        ("codex", "--config=approval_policy=untrusted", "never"),
-        ("gemini", "-y", "auto_edit"),
-        ("gemini", "--output-format text", "stream-json"),
-        ("opencode", "--no-pure", "--pure"),
-    ],
-)
-def test_the_users_flag_replaces_the_default(provider, extra, dropped):
-    assert dropped in command(provider)
-    assert dropped not in command(provider, extra)
-
-
-def test_claude_is_kept_from_sleeping_through_a_limit():
-    assert providers.get("claude").environment["CLAUDE_CODE_RETRY_WATCHDOG"] == "0"
-
-
 @pytest.mark.parametrize(
     ("provider", "event", "expected"),
     [

@@ -9,6 +9,7 @@ from tests.limits.runs import (
     CASES,
     claude_result,
     codex_failure,
+    ending_with,
     failing_with,
     lines,
     read,
@@ -86,6 +87,25 @@ def test_an_abort_for_lack_of_memory_is_found_above_any_dump():
         "Error: test 'returns 429 Too Many Requests' failed",
         "Error: the session limit must be an integer",
         "expected: 429 Too Many Requests",
+        "Fix rate limit exceeded",
+        "Weekly limit",
+        "Monthly budget report",
+        "Requests per minute: 60",
+        "- Out of credits",
+        '"Server is busy"',
+        "Out of credits banner is missing",
+        "Rate limit exceeded in the client is now retried",
+        "Nothing is overloaded.",
+        "Credit limit",
+        "Request timeout: 30",
+        "Payment method",
+        "Throttling",
+        "Error: rpm build failed",
+        "Error: invalid value for the per day option",
+        "Error: cannot find the payment method module",
+        "Error: the bundle is over budget",
+        "Error: there is no credits table",
+        pytest.param("1a1 " * 60 + "and rate limit exceeded", id="many names"),
     ],
 )
 def test_a_custom_agents_failing_work_is_no_limit(output):
@@ -184,7 +204,42 @@ def test_limit_patterns_see_only_the_final_error():
     assert read("codex", said + codex_failure("Bad model"), limit_patterns=patterns).kind == "failure"
     assert read("custom", said, limit_patterns=patterns).kind == "failure"
     assert read("custom", "pool is empty\nTests failed.", limit_patterns=patterns).kind == "failure"
-    assert read("custom", "pool is empty", exit_code=0, limit_patterns=patterns).kind == "success"
+
+
+@pytest.mark.parametrize(
+    ("provider", "stdout", "stderr", "kind"),
+    [
+        ("custom", "Working.", "gateway: the pool is empty", "overloaded"),
+        ("custom", "Working.\nSorry, the pool is empty.", "", "overloaded"),
+        ("custom", failing_with("claude", "The pool is empty."), "", "overloaded"),
+        ("claude", lines(*ending_with("claude", "The pool is empty.")), "", "overloaded"),
+        ("gemini", "", "The pool is empty.", "overloaded"),
+        ("custom", "The pool is empty.\nSwitched pools, and finished.", "", "success"),
+        ("custom", "Added a message for when the pool is empty.", "", "success"),
+        ("custom", "The log ends with:\npool is empty", "", "success"),
+        ("custom", "It printed:\n" + failing_with("claude", "The pool is empty."), "", "success"),
+        ("custom", "Done.", "The pool is empty. Retrying in 5s", "success"),
+        (
+            "claude",
+            lines(*ending_with("claude", '{"status": "done", "summary": "pool is empty"}')),
+            "",
+            "success",
+        ),
+        ("opencode", "Done.", "$ cat log\npool is empty", "success"),
+    ],
+)
+def test_limit_patterns_count_at_exit_0_on_what_the_run_ended_with(provider, stdout, stderr, kind):
+    patterns = {"pool is empty": Kind.OVERLOADED}
+    assert read(provider, stdout, stderr, exit_code=0, limit_patterns=patterns).kind == kind
+
+
+def test_a_custom_agent_that_exits_0_meets_no_built_in_limit():
+    assert read("custom", stderr="429 Too Many Requests", exit_code=0).kind == "success"
+
+
+def test_a_sandbox_that_cannot_start_is_named():
+    result = claude_result("bwrap is missing", startup_failure_reason="sandbox_required_unavailable")
+    assert read("claude", lines(result)).trouble == "sandbox"
 
 
 def test_bad_input_is_refused_with_its_cause():

@@ -29,6 +29,7 @@ def summary(outcome):
 def test_recorded_and_reported_runs_are_read_as_labelled(case):
     outcome = read_case(case)
     assert (outcome.kind, outcome.reset_at) == label(case)
+    assert outcome.trouble == case.get("trouble", outcome.trouble)
     assert outcome.rule
     assert outcome.message or outcome.kind == "success"
 
@@ -39,7 +40,29 @@ def test_a_wording_means_the_same_from_every_provider(kind, reset, text):
         assert summary(read(provider, failing_with(provider, text))) == expected(kind, reset)
         assert summary(read("custom", failing_with(provider, text))) == expected(kind, reset)
     assert summary(read("codex", stderr=f"user\nFix it.\nERROR: {text}\n")) == expected(kind, reset)
-    assert summary(read("custom", f"Working.\n{text}\n")) == expected(kind, reset)
+    for provider in ("custom", "claude"):
+        assert summary(read(provider, f"Working.\n{text}\n")) == expected(kind, reset)
+
+
+ADVICE = [
+    " · approaching weekly limit",
+    ". Upgrade to raise your session limit, or your daily quota.",
+    " — if you have hit your monthly limit, add credits",
+    ". Please reduce the context length or switch to Sonnet.",
+    "; you've used 40% of your weekly limit",
+    ". Paid plans have higher per-minute limits.",
+    ". Your weekly quota is not affected.",
+    ". If the request timed out, please sign in again.",
+]
+
+
+@each_wording
+def test_advice_never_changes_what_a_limit_means(kind, reset, text):
+    if kind != "failure":
+        for advice in ADVICE:
+            assert summary(read("codex", failing_with("codex", text + advice))) == expected(kind, reset), (
+                advice
+            )
 
 
 @each_wording
@@ -56,4 +79,5 @@ def test_a_wording_survives_wrapping_colour_and_crlf(kind, reset, text):
 @each_case
 def test_a_custom_agent_that_wraps_a_cli_is_read_like_the_cli(case):
     outcome = read_case(case, provider="custom")
-    assert (outcome.kind, outcome.reset_at) == label(case)
+    # From a custom agent, exit 0 is a success.
+    assert (outcome.kind, outcome.reset_at) == (label(case) if case["exit_code"] else ("success", None))

@@ -96,7 +96,7 @@ def _read(agent: Agent, stdout: Path | None, stderr: Path | None, exit_code: int
         if stderr is None and outcome.kind == "failure":
             # Pasted output doesn't say which stream it came from, and some CLIs fail on stderr.
             swapped = read_outcome(agent, err, out, exit_code, ended_at)
-            return swapped if swapped.kind.is_limit or not outcome.message else outcome
+            return swapped if swapped.kind.is_limit or swapped.trouble or not outcome.message else outcome
         return outcome
 
 
@@ -109,6 +109,8 @@ def _explain(outcome: Outcome, as_json: bool) -> None:
         reset = f"{outcome.reset_at:%Y-%m-%dT%H:%M:%SZ}, which is {when(outcome.reset_at, clock.now())}"
     facts = {
         "kind": f"{outcome.kind}{', for one model only' if outcome.model_only else ''}",
+        "trouble": outcome.trouble and outcome.trouble.replace("_", " "),
+        "verdict": outcome.verdict and outcome.verdict.status,
         "resets": reset,
         "source": outcome.reset_source,
         "line": outcome.message,

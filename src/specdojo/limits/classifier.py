@@ -12,7 +12,18 @@ from specdojo.core.outcome import Outcome
 from specdojo.errors import InputError
 from specdojo.limits.resets import Reset, stated_reset
 from specdojo.limits.text import plain
-from specdojo.limits.wording import Meaning, Wording, failing_test, http_status, meanings, names_a_model
+from specdojo.limits.vocabulary import Meaning
+from specdojo.limits.wording import (
+    LIMITS,
+    PERIODS,
+    Wording,
+    deciding_wording,
+    failing_test,
+    http_status,
+    is_about_a_limit,
+    names_a_model,
+    without_other_resets,
+)
 from specdojo.text.printable import one_line
 
 # Five hours, and some slack for providers that round the reset up.
@@ -27,21 +38,38 @@ _KIND_OF = {
     Meaning.LONG_WINDOW: Kind.QUOTA_EXHAUSTED,
     Meaning.DAILY_WINDOW: Kind.QUOTA_EXHAUSTED,
     Meaning.BILLING: Kind.QUOTA_EXHAUSTED,
+    Meaning.THROTTLE: Kind.RATE_LIMIT,
     Meaning.RATE: Kind.RATE_LIMIT,
+    Meaning.SERVER_ERROR: Kind.OVERLOADED,
     Meaning.OVERLOADED: Kind.OVERLOADED,
     Meaning.TIMEOUT: Kind.TIMEOUT,
     Meaning.MEMORY: Kind.OOM,
 }
+_TROUBLE_OF = {
+    Meaning.LOGIN: "login",
+    Meaning.NETWORK: "network",
+    Meaning.SANDBOX: "sandbox",
+    Meaning.UNFINISHED: "unfinished",
+    **dict.fromkeys([Meaning.LOST_CONVERSATION, Meaning.TOO_LONG, Meaning.REFUSED], "lost_conversation"),
+}
 _MEANING_OF_STATUS = {
     401: Meaning.LOGIN,
     402: Meaning.BILLING,
+    413: Meaning.TOO_LONG,
     429: Meaning.RATE,
     **dict.fromkeys([408, 504, 524], Meaning.TIMEOUT),
     **dict.fromkeys([500, 502, 503, 520, 521, 522, 523, 529], Meaning.OVERLOADED),
 }
 # Waiting can't cure a request that the server called wrong, whatever its message quotes.
 _BAD_REQUEST = {400, 401, 404, 413, 422}
-_TRANSIENT = {Meaning.RATE, Meaning.OVERLOADED, Meaning.TIMEOUT}
+_TRANSIENT = {
+    Meaning.THROTTLE,
+    Meaning.RATE,
+    Meaning.OVERLOADED,
+    Meaning.SERVER_ERROR,
+    Meaning.TIMEOUT,
+    Meaning.NETWORK,
+}
 
 
 class FinalError(Struct, frozen=True):
@@ -70,20 +98,17 @@ def judge(error: FinalError, now: datetime, tz: tzinfo) -> Outcome:
     if wording is None:
         return _failure(error, "the final error names no limit")
     rule = f'the final error {wording.meaning.value} ("{wording.words}")'
-    match wording.meaning:
-        case Meaning.NOT_A_LIMIT:
-            return _failure(error, rule)
-        case Meaning.LOGIN:
-            return replace(_failure(error, rule), trouble="login")
-        case Meaning.LOST_CONVERSATION:
-            return replace(_failure(error, rule), trouble="lost_conversation")
+    if wording.meaning not in LIMITS:
+        return replace(_failure(error, rule), trouble=_TROUBLE_OF.get(wording.meaning))
 
-    reset = _reset(error, now, tz)
+    reset = stated_reset(without_other_resets(_whole(error), wording.meaning), now, tz)
     is_brief = reset is not None and reset.at - now <= _LONGEST_THROTTLE
     match wording.meaning:
         case Meaning.QUOTA if is_brief:
             return _limit(Kind.RATE_LIMIT, error, f"{rule}, and it resets within 5 min", reset)
-        case Meaning.USAGE | Meaning.QUOTA if reset:
+        case Meaning.RETRYABLE if is_brief or reset is None:
+            return _limit(Kind.RATE_LIMIT, error, rule, reset)
+        case Meaning.USAGE | Meaning.QUOTA | Meaning.RETRYABLE if reset:
             kind = kind_of_unnamed_window(reset.at, now)
             lasts = "at most" if kind is Kind.SESSION_LIMIT else "over"
             return _limit(kind, error, f"{rule}, and it lasts {lasts} 5 h 15 min", reset)
@@ -108,7 +133,7 @@ def judge_by_patterns(
             raise InputError(f"limit_patterns: {pattern!r}: {problem}. Correct or remove it.") from None
         if any(regex.search(text) or regex.search(plain(text)) for text in texts):
             rule = f"the final error matches {pattern!r} in limit_patterns"
-            return _limit(kind, error, rule, _reset(error, now, tz) if kind.is_limit else None)
+            return _limit(kind, error, rule, stated_reset(_whole(error), now, tz) if kind.is_limit else None)
     return None
 
 
@@ -121,21 +146,22 @@ def _deciding_wording(error: FinalError) -> Wording | None:
     if error.status is None and (test := failing_test(message)):
         return Wording(Meaning.NOT_A_LIMIT, test)
     status = error.status or http_status(message)
-    wordings = meanings(f"{message} ; {plain(error.details[:_LONGEST_READ])}")
     by_status = _MEANING_OF_STATUS.get(status or 0)
+    possible = set(Meaning)
     if status in _BAD_REQUEST:
-        wordings = [wording for wording in wordings if wording.meaning not in _TRANSIENT]
+        possible -= _TRANSIENT
     elif by_status:
-        # A limit's status outranks incidental words, such as advice to shorten the context.
-        about_limits = {*_KIND_OF, Meaning.USAGE, Meaning.QUOTA}
-        wordings = [wording for wording in wordings if wording.meaning in about_limits]
-    if wordings:
-        return wordings[0]
-    return Wording(by_status, f"HTTP {status}") if by_status else None
+        # A limit's status outranks incidental words, but gateways give an overlong request any status.
+        possible = {*LIMITS, Meaning.TOO_LONG}
+    text = f"{message} ; {plain(error.details[:_LONGEST_READ])}"
+    if status != 429 and not is_about_a_limit(text):
+        possible -= PERIODS
+    wording = deciding_wording(text, possible)
+    return wording or (Wording(by_status, f"HTTP {status}") if by_status else None)
 
 
-def _reset(error: FinalError, now: datetime, tz: tzinfo) -> Reset | None:
-    return stated_reset(f"{error.message[:_LONGEST_READ]} ; {error.details[:_LONGEST_READ]}", now, tz)
+def _whole(error: FinalError) -> str:
+    return f"{error.message[:_LONGEST_READ]} ; {error.details[:_LONGEST_READ]}"
 
 
 def _failure(error: FinalError, rule: str) -> Outcome:
@@ -145,7 +171,7 @@ def _failure(error: FinalError, rule: str) -> Outcome:
 def _limit(kind: Kind, error: FinalError, rule: str, reset: Reset | None) -> Outcome:
     message = _kept(error)
     outcome = Outcome(
-        kind=kind, message=message, rule=rule, model_only=kind.holds_account and names_a_model(message)
+        kind=kind, message=message, rule=rule, model_only=kind.holds_account and names_a_model(plain(message))
     )
     if reset is None:
         return outcome

@@ -48,7 +48,7 @@ _HEADER = re.compile(r"HTTP/|[A-Za-z]+(?:-\w+)+: |(?i:date|server|connection|via
 _DANGLING = re.compile(r"(?:[:,·∙/]|\b(?:at|in|on|after|or|to|your|resets?|again|and))$")
 # A transcript's heading, a rule or a bullet, or another program's report.
 _NEW_TOPIC = _any_of(
-    r"(?:user|codex|exec|thinking)$|[-=_+#$>`⎿■●⏺✕✖✗✘×]|(?:FAIL|PASS)(?:ED)?\b|Traceback|npm (?:ERR|error)",
+    r"(?:user|codex|exec|thinking)$|```|[-=_+#$>⎿■●⏺✕✖✗✘×]|(?:FAIL|PASS)(?:ED)?\b|Traceback|npm (?:ERR|error)",
     r"(?:make(?:\[\d+\])?|fatal|\S*sh): |[\w./-]+\.\w+[:(]\d",
 )
 

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta, tzinfo
 from typing import NamedTuple
 
 from specdojo.core.kinds import ResumeSource
+from specdojo.limits.chinese import in_english
 from specdojo.limits.durations import parse_duration
 from specdojo.limits.text import plain
 from specdojo.limits.times import Reading, leading_delay, leading_time
@@ -28,7 +29,7 @@ _CUES = [
         (rf"(?: resets?_?(?: at | time(?:stamp)? ) | ratelimit(?:-unified)?-reset ) {_IS}", ""),
         (rf"resets_in_seconds {_IS}", "s"),
         (
-            r"""\b (?: resets? (?:\ time)? | resetting | renews? | refresh(?:es)? | try\ again | retry | wait
+            r"""\b (?: resets? (?:\ time)? | resetting | renews? | refresh(?:e[sd])? | try\ again | retry | wait
                      | available\ again | (?:regain|restore)\ access | restored | resumes? | until )
                 :?\  (?: (?: at | on | in | after | for | until ) :?\  )?
                 (?: about\  | approximately\  | around\  | at\ least\  | ~\ ? )?""",
@@ -54,7 +55,7 @@ class Reset(NamedTuple):
 
 def stated_reset(text: str, now: datetime, tz: tzinfo) -> Reset | None:
     """The reset time or retry delay that `text` states, if it states a believable one."""
-    text = plain(_HEADER_AND_NEXT_WORD.sub(_close_header, text))
+    text = in_english(plain(_HEADER_AND_NEXT_WORD.sub(_close_header, text)))
     return next((reset for reset in _resets(text, now, tz) if is_believable(reset.at, now)), None)
 
 

@@ -28,6 +28,8 @@ _PARTS = [
     (name, re.compile(rf"(?: ,?\ ? (?: (?:at|on|of|@)\ )? (?:the\ )? ) (?P<{name}> {pattern} )", _FLAGS))
     for name, pattern in [
         ("date", r"(?P<year> \d{4} ) [-/] (?P<month> \d\d? ) [-/] (?P<day> \d\d? ) (?: T | \b )"),
+        # Qwen's "07-27 09:25:00". Nobody types seconds, so a typed 01-08 stays ambiguous.
+        ("date", r"(?P<month> \d\d ) - (?P<day> \d\d ) (?P<year>) (?= \ \d\d:\d\d:\d\d )"),
         ("date", rf"{_MONTH} \  {_DAY} {_YEAR}"),
         ("date", rf"{_DAY} [\ -] (?:of\ )? {_MONTH} {_YEAR}"),
         ("weekday", r"(?: mon|tues?|wed(?:nes)?|thu(?:rs?)?|fri|sat(?:ur)?|sun ) (?:day)? \b \.?"),

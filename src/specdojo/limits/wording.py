@@ -1,181 +1,37 @@
-"""What providers' error messages mean. One table for all of them: they relay each other's errors."""
+"""Read a message clause by clause: the first that says what happened decides, and advice never does."""
 
 import re
-from enum import Enum
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
+from specdojo.limits.clauses import SPENT, clauses, words_of
+from specdojo.limits.vocabulary import MODEL_FAMILY, OF_A_CLAUSE, OF_THE_WHOLE, Meaning, Table
 
-class Meaning(Enum):
-    """What a wording says. The value completes "the final error ..."."""
+PERIODS = {Meaning.SESSION_WINDOW, Meaning.LONG_WINDOW, Meaning.DAILY_WINDOW, Meaning.THROTTLE}
+_ALLOWANCES = {*PERIODS, Meaning.BILLING, Meaning.USAGE, Meaning.QUOTA, Meaning.RETRYABLE}
+LIMITS = {
+    *_ALLOWANCES,
+    Meaning.RATE,
+    Meaning.OVERLOADED,
+    Meaning.SERVER_ERROR,
+    Meaning.TIMEOUT,
+    Meaning.MEMORY,
+}
 
-    NOT_A_LIMIT = "is about this run, not about the account"
-    LOST_CONVERSATION = "says that the conversation is gone"
-    LOGIN = "asks for a login"
-    SESSION_WINDOW = "names a session window"
-    LONG_WINDOW = "names a weekly or monthly window"
-    DAILY_WINDOW = "names a daily quota"
-    BILLING = "is about credit or billing"
-    USAGE = "names a usage limit but no window"
-    QUOTA = "names a quota but no window"
-    RATE = "names a rate limit"
-    OVERLOADED = "says that the service is overloaded"
-    TIMEOUT = "says that a request timed out"
-    MEMORY = "says that memory ran out"
-
-
-class Wording(NamedTuple):
-    meaning: Meaning
-    words: str
-
-
-# A few words of the same sentence.
-_NEAR = r"(?: [\w'$/()-]+(?:\.\d+)?){0,5}?"
-_LIMIT = r"(?:limits?|limited|quota|cap|allowance|budget)"
-_SPENT = r"(?:reached|exceeded|exhausted|hit|depleted|used up|used all)"
-_FIVE_HOURS = r"(?:[1-5]|five) ?(?:hours?|hr|h)"
-_MODEL_FAMILY = r"(?:opus|sonnet|haiku|fable|mythos)"
-
-# Tried in order on `_words(text)`: the first match decides, so the specific precedes the general.
-_TABLE: list[tuple[Meaning, list[str]]] = [
-    (
-        Meaning.LOST_CONVERSATION,
-        [
-            r"no (?:conversation|rollout|previous sessions?|saved session) found|no thread with id",
-            r"invalid session identifier|no session, task, or name matched|resume target not found",
-            r"(?:session|thread|conversation)(?: id)? not found",
-        ],
-    ),
-    (
-        Meaning.NOT_A_LIMIT,
-        [
-            r"assertion|assert|expected \S+ to|expected (?:\S+ ){1,4}(?:but )?(?:got|received)",
-            r"prompt is too long|context (?:window|length|limit|overflow)|output token maximum",
-            r"max(?:imum)?(?: number of| session)? turns|max(?:imum)? budget|usd budget|token budget",
-            r"(?:thread|turn|step|recursion|size|depth|file|time|iteration) limit|disk quota|edquot",
-            r"spending limit for this session|session limits exhausted before",
-            rf"approaching{_NEAR} limit|used \d\d?% of|automatically switched|now using",
-            r"(?:command|tool|hook|test|script)(?: \S+){0,4} timed out|timeout waiting for child",
-            r"limit (?:must|should) be|limit is (?:not an?|invalid)|fatal: unable to access",
-            r"request too large for",  # than a per-minute limit, so no wait is long enough
-            r"mcp (?:server|error|client|tool)|error executing tool",
-        ],
-    ),
-    (
-        Meaning.RATE,
-        [
-            r"not your usage limit|temporarily limiting requests",
-            # OpenAI's and Groq's daily buckets refill continuously, and say when.
-            r"[rt]pd\b.{0,120}try again in",
-        ],
-    ),
+# A vague clause yields to a later one that says which: "Too many requests: insufficient_quota".
+_YIELDS_TO = {
+    Meaning.RATE: {*_ALLOWANCES, Meaning.OVERLOADED},
+    Meaning.QUOTA: {*_ALLOWANCES, Meaning.OVERLOADED} - {Meaning.QUOTA},
+    Meaning.RETRYABLE: {*PERIODS, Meaning.OVERLOADED},
+    Meaning.USAGE: PERIODS,
     # A spend limit that "resets with your session limit" lasts only that long.
-    (Meaning.SESSION_WINDOW, [rf"your (?:session|{_FIVE_HOURS}) limit resets"]),
-    (
-        Meaning.LONG_WINDOW,
-        [
-            rf"(?:weekly|(?:7|seven) day|1 week){_NEAR} {_LIMIT}|{_LIMIT}{_NEAR} (?:7 days|week)",
-            rf"{_MODEL_FAMILY}(?: [\d.]+)? limit",
-        ],
-    ),
-    (
-        Meaning.SESSION_WINDOW,
-        [
-            rf"(?:session|hourly)(?: usage| rate| token)? {_LIMIT}|{_FIVE_HOURS}(?: \w+){{0,2}} {_LIMIT}",
-            rf"limit {_SPENT} for(?: the)?(?: past| last)? {_FIVE_HOURS}",
-        ],
-    ),
-    (Meaning.LONG_WINDOW, [rf"monthly{_NEAR} {_LIMIT}|(?:for the|for this|per) month|billing cycle"]),
-    (Meaning.DAILY_WINDOW, [rf"daily{_NEAR} {_LIMIT}|{_LIMIT} \(daily|per day|[rt]pd"]),
-    (Meaning.RATE, [r"per (?:min|minute|second)|[rt]pm"]),
-    (
-        Meaning.OVERLOADED,
-        [
-            r"(?<!call of )(?<!no )overloaded(?! (?:function|operator|method|constructor|member|signature)s?\b)",
-            r"(?:at|over|no) capacity|model capacity exhausted|capacity constraints",
-            r"high (?:demand|load|traffic)|(?:server|service)(?: is)?(?: too)? busy",
-        ],
-    ),
-    (Meaning.USAGE, [r"out of (?:extra usage|usage credits)"]),
-    (
-        Meaning.BILLING,
-        [
-            r"credit balance|insufficient (?:\w+ )?(?:quota|credits?|balance|funds)|payment required",
-            rf"out of{_NEAR} (?:credits?|usage)|no (?:\w+ )?(?:credits|quota)|credits? (?:limit|{_SPENT})",
-            rf"spend(?:ing)? (?:limit|cap)|budget {_SPENT}|{_SPENT}{_NEAR} budget|key limit exceeded",
-            r"billing (?:error|hard limit|or payment)|payment (?:method|is past due)|specified api usage",
-            r"requires (?:more|usage) credits|usage credits required|premium request (?:allowance|limit)",
-            r"usage not included|with your chat gpt plan, upgrade|doesn't include (?:extra )?usage",
-            r"usage allocation has been disabled|usage limit is set to|(?:package|plan) has expired",
-        ],
-    ),
-    (
-        Meaning.USAGE,
-        [
-            rf"usage limits?{_NEAR} (?:{_SPENT}|error)|{_SPENT}{_NEAR} usage (?:limits?|cap)",
-            rf"free (?:usage|limit) {_SPENT}|{_SPENT} your limit|(?:^|(?<=error: ))limit reached",
-        ],
-    ),
-    (Meaning.RATE, [r"retryable quota error(?!.* after \d)"]),
-    (
-        Meaning.QUOTA,
-        [
-            r"exhausted your capacity|terminal quota error|quota will reset",
-            rf"quota(?: has been| is)? {_SPENT}|{_SPENT}{_NEAR} quota",
-        ],
-    ),
-    (
-        Meaning.RATE,
-        [
-            rf"rate ?limits?(?: has been| is| was)? (?:{_SPENT}|error)|rate ?limited|too many requests",
-            rf"(?:{_SPENT}|exceeds?){_NEAR} rate ?limits?|throttl(?:ed|ing)|too many tokens, please wait",
-            r"resource(?: has been)? exhausted|retryable quota error|concurren(?:t requests?|cy) limit",
-        ],
-    ),
-    (Meaning.USAGE, [r"(?:hit|reached) your(?: \S+){1,3} limits?"]),
-    (
-        Meaning.MEMORY,
-        [
-            r"out of memory|requires more (?:system )?memory|(?:cannot|unable to) allocate (?:\w+ )?memory",
-            r"memory allocation of \d+ bytes failed|reached heap limit|enomem|oom kill(?:ed|er)?",
-            r"(?:insufficient|not enough) (?:\w+ )?memory|unable to allocate \w+ buffer",
-        ],
-    ),
-    (
-        Meaning.TIMEOUT,
-        [
-            r"(?:request|operation|read|stream|connection|response|api|call)(?: has)? timed out",
-            r"(?:request|idle|read|stream|gateway|headers?|body|connect(?:ion)?|api|chunk) time ?out",
-            r"deadline exceeded|etimedout|aborted due to timeout|timed out waiting for(?: \w+)? response",
-        ],
-    ),
-    (
-        Meaning.LOGIN,
-        [
-            r"not (?:logged|signed) in|(?:please|must|need to) (?:run \S*)?(?:log|sign) ?in|log ?in expired",
-            r"(?:log|sign) ?in again|unauthori[sz]ed|unauthenticated|not authenticated|set an auth method",
-            r"(?:invalid|incorrect|missing|expired) (?:x )?api key|api key (?:is )?(?:not valid|missing)",
-            r"authentication (?:error|failed|required)|failed to authenticate|no authentication",
-            r"(?:oauth|access|refresh) token(?: \w+){0,3} (?:expired|revoked|refreshed)|no credentials?",
-            r"credentials (?:may be |have |are )?expired|provider auth error|invalid grant",
-        ],
-    ),
-    (
-        Meaning.OVERLOADED,
-        [
-            r"internal server error|server (?:had an error|error mid response|side issue)",
-            r"service (?:is )?(?:\w+ )?unavailable|bad gateway",
-        ],
-    ),
-]
-_PATTERNS = [(meaning, re.compile(rf"\b(?:{'|'.join(forms)})\b")) for meaning, forms in _TABLE]
+    Meaning.BILLING: {Meaning.SESSION_WINDOW},
+    # Claude Code says "Failed to authenticate" of any 403, and Kimi's limits are 403s.
+    Meaning.LOGIN: _ALLOWANCES,
+    Meaning.SERVER_ERROR: {*LIMITS, Meaning.TOO_LONG},
+    Meaning.NETWORK: set(Meaning) - {Meaning.NETWORK, Meaning.UNFINISHED},
+}
 
-# URLs, paths, file names, tests and ids can spell anything.
-_NAME = re.compile(
-    r"""https?://[^\s"']* | (?<![\w./-]) (?: test_\w+ | [0-9a-f]{8}-[0-9a-f-]{27}
-      | [\w./-]+ \.(?:py|[cm]?[jt]sx?|json|rs|go|rb|java|md|txt|log|toml|ya?ml) \b [\w:]* )""",
-    re.VERBOSE,
-)
-_WORD_BREAK = re.compile(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])|[_-]")
 _BEFORE_STATUS = [
     r"""(?i:api ?error|last error|http(?:/[\d.]+| ?error)?|status(?:[ _]?code)?)["']?[:=]? ?[("]?""",
     r"""(?i:error code|rejected|"code"):? ?[("]?""",
@@ -184,17 +40,77 @@ _BEFORE_STATUS = [
 ]
 _STATUS = re.compile(rf"(?:{'|'.join(_BEFORE_STATUS)})([45]\d\d)(?!\w|[.,:]\d)")
 _FAILING_TEST = re.compile(r"""\b(?:test|spec)(?: case)? (['"`]).{1,200}?\1 (?:has )?failed""", re.IGNORECASE)
-_NAMES_A_MODEL = re.compile(
-    r"\b(?:(?:(?<!using )this|selected|another|different) model|for model|switch models?"
-    rf"|{_MODEL_FAMILY}|gpt-\w+|gemini-\d)\b",
-    re.IGNORECASE,
+_STATES = re.compile(
+    r"\b(?:is|are|has|have|includes?|allows?)\b(?!.*\b(?:overloaded|busy|high|capacity|too|no|out of|insufficient)\b)"
 )
+_RESETS = re.compile(r"\bresets?\b|\btry again (?:at|in)\b")
+_ABOUT_A_LIMIT = re.compile(
+    rf"\b(?:limit\w*|quota|cap|allowance|budget|too (?:many|quickly)|exceeds?|{SPENT})\b"
+)
+_OTHER_WINDOWS_RESET = {
+    meaning: re.compile(rf"(?i)\b(?:{others})\s+(?:\w+\s+)?(?:limit|quota)\s+(?:will\s+)?resets?\b")
+    for meaning, others in [
+        (Meaning.SESSION_WINDOW, "weekly|monthly|daily"),
+        (Meaning.LONG_WINDOW, "session|5.hour"),
+    ]
+}
+_NAMES_A_MODEL = re.compile(rf"\b(?:(?:this|selected|for) model|{MODEL_FAMILY}|gpt \w+|gemini \d)\b")
+_OFFERS_ANOTHER_MODEL = re.compile(r"\b(?:(?:another|different) model|switch models?)\b", re.IGNORECASE)
 
 
-def meanings(text: str) -> list[Wording]:
-    """Every known wording in plain `text`, the most telling first."""
-    words = _words(text)
-    return [Wording(meaning, found[0]) for meaning, pattern in _PATTERNS if (found := pattern.search(words))]
+class Wording(NamedTuple):
+    meaning: Meaning
+    words: str
+
+
+def _compiled(table: Table) -> list[tuple[Meaning, re.Pattern[str]]]:
+    return [(meaning, re.compile(rf"\b(?:{'|'.join(forms)})\b")) for meaning, forms in table]
+
+
+_OF_THE_WHOLE, _OF_A_CLAUSE = _compiled(OF_THE_WHOLE), _compiled(OF_A_CLAUSE)
+
+
+def deciding_wording(text: str, possible: Collection[Meaning]) -> Wording | None:
+    """The wording that says what plain `text` means, among the meanings that are `possible`."""
+    whole = words_of(text)
+    for meaning, pattern in _OF_THE_WHOLE:
+        if meaning in possible and (found := pattern.search(whole)):
+            return Wording(meaning, found[0][-80:])
+    decided = advised = None
+    has_a_reset = False
+    for clause in clauses(text):
+        # "The weekly limit is separate" explains nothing, nor does a second reset, which is another limit's.
+        is_a_remark = _STATES.search(clause.words) or (has_a_reset and "reset" in clause.words)
+        has_a_reset = has_a_reset or bool(_RESETS.search(clause.words))
+        if decided and is_a_remark and not clause.reports_an_end:
+            continue
+        wording = next((w for w in wordings_in(clause.words) if w.meaning in possible), None)
+        if wording is None:
+            continue
+        if not clause.is_advice:
+            if decided is None or wording.meaning in _YIELDS_TO.get(decided.meaning, ()):
+                decided = wording
+        elif wording.meaning is Meaning.LOGIN:  # "Please run /login" may be all that is said.
+            advised = wording
+    return decided or advised
+
+
+def is_about_a_limit(text: str) -> bool:
+    """Whether "per day" or "rpm" in plain `text` can be the period of a limit."""
+    return bool(_ABOUT_A_LIMIT.search(words_of(text)))
+
+
+def without_other_resets(text: str, meaning: Meaning) -> str:
+    """`text` without what would lend another window's reset to the one that `meaning` names."""
+    others = _OTHER_WINDOWS_RESET.get(meaning)
+    return others.sub("", text) if others else text
+
+
+def wordings_in(clause: str) -> Iterator[Wording]:
+    """Every known wording in one clause, the most telling first."""
+    return (
+        Wording(meaning, found[0]) for meaning, pattern in _OF_A_CLAUSE if (found := pattern.search(clause))
+    )
 
 
 def http_status(text: str) -> int | None:
@@ -210,9 +126,6 @@ def failing_test(text: str) -> str | None:
 
 
 def names_a_model(text: str) -> bool:
-    return bool(_NAMES_A_MODEL.search(text))
-
-
-def _words(text: str) -> str:
-    """Spell "RateLimitError", "rate_limit_error" and "rate-limit error" alike."""
-    return " ".join(_WORD_BREAK.sub(" ", _NAME.sub(" ", text)).lower().split())
+    """Whether the limit in plain `text` is one model's. Advice to use Sonnet doesn't make it so."""
+    reports = (clause.words for clause in clauses(text) if not clause.is_advice)
+    return any(map(_NAMES_A_MODEL.search, reports)) or bool(_OFFERS_ANOTHER_MODEL.search(text))

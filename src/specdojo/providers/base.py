@@ -1,17 +1,20 @@
 """What specdojo needs to know about an agent's CLI, and what most CLIs have in common."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator
 from datetime import datetime
-from types import MappingProxyType
 
 from msgspec.structs import replace
 
 from specdojo.core.kinds import ResumeSource
-from specdojo.core.outcome import Outcome, Window
+from specdojo.core.outcome import Cost, Outcome, Verdict, Window
 from specdojo.limits.classifier import FinalError
 from specdojo.limits.prose import messages
 from specdojo.providers.output import Output, Record, Stream, events_in, text_at
+from specdojo.providers.verdicts import LONGEST_VERDICT, verdict_in
 from specdojo.text.printable import one_line
+
+NO_END = "The agent's output stops before the end of its run."
+TOKEN_LIMIT = "The agent's reply was cut at the token limit."
 
 _LONGEST_PROGRESS = 300
 _TOOL_SUBJECTS = ("file_path", "filePath", "path", "command", "pattern", "url", "query", "description")
@@ -22,24 +25,13 @@ class Provider:
 
     Attributes:
         name: as written in the configuration.
-        executable: the command to run unless another is configured.
-        login_hint: how to log in.
-        environment: variables forced on the agent.
         presets_conversation: the CLI takes the id of a new conversation as a flag.
+        cost_is_cumulative: after a resume, it reports the whole conversation's cost.
     """
 
     name: str
-    executable: str | None = None
-    login_hint: str
-    environment: Mapping[str, str] = MappingProxyType({})
     presets_conversation = False
-
-    def arguments(self, extra: Sequence[str], *, conversation: str, resume: bool) -> list[str]:
-        """Everything after the command, with the user's `extra` arguments. The prompt goes on stdin.
-
-        `conversation` is the id to resume, or else a fresh UUID.
-        """
-        return list(extra)
+    cost_is_cumulative = False
 
     def conversation_in(self, event: Record) -> str:
         """The conversation id that `event` carries, if any."""
@@ -73,6 +65,43 @@ class Provider:
         """`outcome`, corrected by what the CLI recorded about the limit besides its message."""
         return outcome
 
+    def cut_short(self, run: Output) -> str:
+        """Why the run's JSON events are not those of a proper end. Empty if they are."""
+        return ""
+
+    def was_interrupted(self, run: Output) -> bool:
+        """Whether the CLI was told to stop, though its exit code doesn't show it."""
+        return False
+
+    def verdict(self, run: Output) -> Verdict | None:
+        """What the agent said of its task, in a run that ended properly."""
+        return verdict_in(self.final_message(run))
+
+    def implied_verdict(self, run: Output) -> Verdict | None:
+        """What a proper end means if the agent gave no verdict."""
+        return None
+
+    def parting_words(self, run: Output) -> list[FinalError]:
+        """What a run that exited 0 ended with. A gateway may send its error as the model's whole reply."""
+        reply = messages(self.final_message(run))
+        return [FinalError(reply[0].text, from_cli=False)] if len(reply) == 1 else []
+
+    def final_message(self, run: Output) -> str:
+        """The reply with which the run ended. In text mode, stdout ends with it."""
+        return self.reply_in_events(run) if run.stdout.is_events else run.stdout.last_text(LONGEST_VERDICT)
+
+    def reply_in_events(self, run: Output) -> str:
+        """The main agent's last message, unless it did anything afterwards."""
+        return ""
+
+    def cost(self, run: Output) -> Cost:
+        """The tokens and money that the CLI reported."""
+        return Cost()
+
+    def denied_commands(self, run: Output) -> Iterator[str]:
+        """The commands that the agent was not allowed to run, the last one first."""
+        return iter(())
+
     def denied_edits(self, run: Output) -> tuple[str, ...]:
         """The files that the agent tried to edit, and was not allowed to."""
         return ()
@@ -96,13 +125,6 @@ def likeliest(*errors: FinalError | None) -> FinalError | None:
 def resetting_at(at: datetime, outcome: Outcome) -> Outcome:
     """`outcome` with a reset that is known to the second."""
     return replace(outcome, reset_at=at, reset_source=ResumeSource.PROVIDER_RESET, to_the_minute=False)
-
-
-def unless_given(extra: Sequence[str], default: Sequence[str], *overrides: str) -> list[str]:
-    """A default flag and its value, unless the user passed that flag or one of `overrides`."""
-    flags = (default[0], *overrides)
-    given = {argument.partition("=")[0] if argument[:2] == "--" else argument[:2] for argument in extra}
-    return list(default) if given.isdisjoint(flags) else []
 
 
 def tool_call(name: str, arguments: object) -> str:

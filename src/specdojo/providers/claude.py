@@ -1,19 +1,38 @@
 """Claude Code. API errors go to stdout, and only `rate_limit_event` has the exact reset."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
 from itertools import takewhile
-from types import MappingProxyType
 from typing import override
 
 from msgspec.structs import replace
 
 from specdojo.core.kinds import Kind
-from specdojo.core.outcome import Outcome, Window
+from specdojo.core.outcome import Cost, Outcome, Verdict, Window
 from specdojo.limits.classifier import FinalError, kind_of_unnamed_window
 from specdojo.limits.resets import is_believable
 from specdojo.limits.times import from_epoch
-from specdojo.providers.base import Provider, last_words, likeliest, resetting_at, tool_call, unless_given
-from specdojo.providers.output import Output, Record, list_at, number_at, status_at, text_at, value_at
+from specdojo.providers.base import (
+    NO_END,
+    TOKEN_LIMIT,
+    Provider,
+    last_words,
+    likeliest,
+    resetting_at,
+    tool_call,
+)
+from specdojo.providers.output import (
+    Output,
+    Record,
+    is_a_subagents,
+    list_at,
+    number_at,
+    status_at,
+    text_at,
+    tokens_in,
+    value_at,
+    values_at,
+)
+from specdojo.providers.verdicts import verdict_of
 
 _STATUS_OF_ERROR = {
     "authentication_failed": 401,
@@ -22,28 +41,17 @@ _STATUS_OF_ERROR = {
     "overloaded": 529,
 }
 _FILE_OF_EDIT = {"Write": "file_path", "Edit": "file_path", "NotebookEdit": "notebook_path"}
+_ERROR_CODES = ("api_error", "api_error_type", "startup_failure_reason", "terminal_reason")
+_SHELLS = ("Bash", "PowerShell")
+_MODELS_TOKENS = ("inputTokens", "outputTokens", "cacheReadInputTokens", "cacheCreationInputTokens")
+_RUNS_TOKENS = ("input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 _WINDOW_NAMES = {"five_hour": "5-hour", "seven_day": "weekly"}
 
 
 class Claude(Provider):
     name = "claude"
-    executable = "claude"
-    login_hint = "Run `claude` and enter /login, or set ANTHROPIC_API_KEY."
-    # With its watchdog on, Claude sleeps through a limit and keeps the slot for hours.
-    environment = MappingProxyType({"CLAUDE_CODE_RETRY_WATCHDOG": "0"})
     presets_conversation = True
-
-    @override
-    def arguments(self, extra: Sequence[str], *, conversation: str, resume: bool) -> list[str]:
-        return [
-            *unless_given(extra, ["-p"], "--print"),
-            *unless_given(extra, ["--output-format", "stream-json"]),
-            *unless_given(extra, ["--verbose"]),
-            *unless_given(extra, ["--permission-mode", "acceptEdits"], "--dangerously-skip-permissions"),
-            *unless_given(extra, ["--permission-prompts", "none"], "--permission-prompt-tool"),
-            *["--resume" if resume else "--session-id", conversation],
-            *extra,
-        ]
+    cost_is_cumulative = True
 
     @override
     def conversation_in(self, event: Record) -> str:
@@ -66,7 +74,7 @@ class Claude(Provider):
     @override
     def error_in_events(self, run: Output) -> FinalError | None:
         # A subagent's limit doesn't stop the run, and a background one adds an earlier result.
-        events = [event for event in run.stdout.last_events if not event.get("parent_tool_use_id")]
+        events = [event for event in run.stdout.last_events if not is_a_subagents(event)]
         result = next((event for event in events if event.get("type") == "result"), None)
         turn = next((event for event in events if event.get("type") in ("assistant", "user")), None)
         api_error = _api_error(turn) if turn else None
@@ -80,7 +88,7 @@ class Claude(Provider):
         message = text_at(result, "result") or _listed_errors(result)
         if not message and api_error:
             return api_error
-        codes = (text_at(result, key) for key in ("api_error", "api_error_type", "startup_failure_reason"))
+        codes = (text_at(result, key) for key in _ERROR_CODES)
         same_error = api_error if api_error and api_error.message == message else None
         return FinalError(
             message or subtype,
@@ -117,8 +125,42 @@ class Claude(Provider):
         return resetting_at(resets_at, outcome) if resets_at else outcome
 
     @override
+    def cut_short(self, run: Output) -> str:
+        last = run.stdout.last_event("result", "assistant", "user", "omitted")
+        if last.get("type") not in ("result", "omitted"):
+            return NO_END
+        return TOKEN_LIMIT if last.get("stop_reason") == "max_tokens" else ""
+
+    @override
+    def verdict(self, run: Output) -> Verdict | None:
+        structured = run.stdout.last_event("result", "omitted").get("structured_output")
+        return super().verdict(run) if structured is None else verdict_of(structured)
+
+    @override
+    def reply_in_events(self, run: Output) -> str:
+        return text_at(run.stdout.last_event("result", "omitted"), "result")
+
+    @override
+    def cost(self, run: Output) -> Cost:
+        result = next(_results(run), {})
+        if result.get("startup_failure_reason"):  # Its zeros are not the conversation's total.
+            return Cost()
+        # `usage` leaves out subagents and earlier runs, so it is only the least that was used.
+        tokens = tokens_in(values_at(result, "modelUsage"), *_MODELS_TOKENS)
+        return Cost(
+            tokens or tokens_in([result.get("usage")], *_RUNS_TOKENS), number_at(result, "total_cost_usd")
+        )
+
+    @override
+    def denied_commands(self, run: Output) -> Iterator[str]:
+        for result in _results(run):
+            for denial in reversed(list_at(result, "permission_denials")):
+                if text_at(denial, "tool_name") in _SHELLS:
+                    yield text_at(denial, "tool_input", "command")
+
+    @override
     def denied_edits(self, run: Output) -> tuple[str, ...]:
-        result = next((event for event in run.stdout.last_events if event.get("type") == "result"), None)
+        result = next(_results(run), None)
         files = (
             text_at(denial, "tool_input", key)
             for denial in list_at(result, "permission_denials")
@@ -137,6 +179,11 @@ class Claude(Provider):
             if used is not None:
                 windows.append(Window(name, round(100.0 * used, 1), from_epoch(value_at(window, "resetsAt"))))
         return tuple(windows)
+
+
+def _results(run: Output) -> Iterator[Record]:
+    events = run.stdout.events_backwards('"result"')
+    return (event for event in events if event.get("type") == "result" and not is_a_subagents(event))
 
 
 def _last_limit_info(run: Output, *, at_the_start: bool = False) -> object:

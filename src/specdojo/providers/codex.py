@@ -1,7 +1,7 @@
 """Codex. Its 5-hour and weekly limits read the same; only its rollout file tells them apart."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import NamedTuple, override
@@ -10,39 +10,26 @@ from uuid import UUID
 from msgspec.structs import replace
 
 from specdojo.core.kinds import Kind
-from specdojo.core.outcome import Outcome, Window
+from specdojo.core.outcome import Cost, Outcome, Window
 from specdojo.limits.classifier import LONGEST_SESSION, FinalError
 from specdojo.limits.prose import Message
 from specdojo.limits.text import visible
 from specdojo.limits.times import from_epoch
-from specdojo.providers.base import Provider, last_words, likeliest, resetting_at, unless_given
-from specdojo.providers.output import Output, Record, Stream, list_at, number_at, text_at, value_at
+from specdojo.providers.base import NO_END, Provider, last_words, likeliest, resetting_at
+from specdojo.providers.output import Output, Record, Stream, list_at, number_at, text_at, tokens_in, value_at
 
-_NO_SANDBOX = ("--dangerously-bypass-approvals-and-sandbox", "--yolo")
 _ERROR_LINE = re.compile(r"(?:\[[\d:T-]+\] )?(?:ERROR|Error): |■ |memory allocation of")
 _TIMESTAMPED_ERROR_LINE = re.compile(r"\[[\d:T-]+\] ERROR: ")
 _SESSION_ID = re.compile(r"^session id: (\S+)", re.MULTILINE)
 _SHORTEST_TRANSCRIPT = 2000
+_TURN_EVENTS = ("turn.started", "turn.completed", "turn.failed")
+# These may follow the final message. Any other item is more work.
+_ASIDES = ("reasoning", "todo_list", "error")
 
 
 class Codex(Provider):
     name = "codex"
-    executable = "codex"
-    login_hint = "Run `codex login`."
-
-    @override
-    def arguments(self, extra: Sequence[str], *, conversation: str, resume: bool) -> list[str]:
-        sandbox = unless_given(extra, ["-s", "workspace-write"], "--sandbox", "--full-auto", *_NO_SANDBOX)
-        # Flags must precede `resume`, and ours come last so that a list such as `-i a.png` ends before it.
-        return [
-            "exec",
-            *extra,
-            *([] if _sets(extra, "sandbox_mode") else sandbox),
-            *([] if _sets(extra, "approval_policy") else ["-c", 'approval_policy="never"']),
-            *unless_given(extra, ["--json"], "--experimental-json"),
-            *(["resume", conversation] if resume else []),
-            "-",
-        ]
+    cost_is_cumulative = True
 
     @override
     def conversation_in(self, event: Record) -> str:
@@ -95,7 +82,7 @@ class Codex(Provider):
     def with_exact_evidence(self, outcome: Outcome, run: Output) -> Outcome:
         if outcome.kind not in (Kind.SESSION_LIMIT, Kind.QUOTA_EXHAUSTED):
             return outcome
-        if not (spent := _spent(_windows(_rate_limits(run)), outcome, run.observed_at)):
+        if not (spent := _spent(_windows(_token_count(run, "rate_limits")), outcome, run.observed_at)):
             return outcome
         last = max(spent, key=lambda window: (window.used_percent >= 100, window.resets_at, window.length))
         kind = Kind.SESSION_LIMIT if last.length <= LONGEST_SESSION else Kind.QUOTA_EXHAUSTED
@@ -103,8 +90,44 @@ class Codex(Provider):
         return resetting_at(last.resets_at, replace(outcome, kind=kind, rule=rule))
 
     @override
+    def cut_short(self, run: Output) -> str:
+        return "" if run.stdout.last_event(*_TURN_EVENTS).get("type") == "turn.completed" else NO_END
+
+    @override
+    def was_interrupted(self, run: Output) -> bool:
+        # On SIGTERM it exits 1, as it does after a failure, but leaves its turn open.
+        is_open = run.exit_code == 1 and run.stdout.last_event(*_TURN_EVENTS).get("type") == "turn.started"
+        return is_open and self.error_in_events(run) is None
+
+    @override
+    def reply_in_events(self, run: Output) -> str:
+        for event in run.stdout.events_backwards():
+            match event.get("type"), text_at(event, "item", "type"):
+                case "item.completed", "agent_message":
+                    return text_at(event, "item", "text")
+                case "item.started" | "item.completed", item if item not in _ASIDES:
+                    if not _outlived_the_reply(event, run):
+                        break
+                case "turn.started" | "omitted", _:
+                    break
+        return ""
+
+    @override
+    def cost(self, run: Output) -> Cost:
+        # Cached and reasoning tokens are among these. A turn that failed has figures only in the rollout.
+        usage = run.stdout.last_event(*_TURN_EVENTS).get("usage")
+        usage = usage or value_at(_token_count(run, "info"), "total_token_usage")
+        return Cost(tokens_in([usage], "input_tokens", "output_tokens"))
+
+    @override
+    def denied_commands(self, run: Output) -> Iterator[str]:
+        for event in run.stdout.events_backwards('"declined"'):
+            if text_at(event, "item", "status") == "declined":
+                yield text_at(event, "item", "command")
+
+    @override
     def usage(self, run: Output) -> tuple[Window, ...]:
-        limits = _rate_limits(run)
+        limits = _token_count(run, "rate_limits")
         if text_at(limits, "limit_id") not in ("", "codex"):  # One model's windows, not the account's.
             return ()
         return tuple(
@@ -127,8 +150,14 @@ class _RolloutWindow(NamedTuple):
         )
 
 
-def _sets(extra: Sequence[str], key: str) -> bool:
-    return any(re.match(rf"(?:-c=?|--config=)?{key} *=", argument) for argument in extra)
+def _outlived_the_reply(event: Record, run: Output) -> bool:
+    """Whether `event` ends a command that was left running. Its start tells if it came after the reply."""
+    if event["type"] != "item.completed" or not (item := text_at(event, "item", "id")):
+        return False
+    starts = run.stdout.events_backwards('"item.started"')
+    return any(
+        start.get("type") == "item.started" and text_at(start, "item", "id") == item for start in starts
+    )
 
 
 def _is_transcript(stderr: Stream) -> bool:
@@ -158,15 +187,15 @@ def _spent(windows: list[_RolloutWindow], outcome: Outcome, now: datetime) -> li
     return printed + full if printed else []
 
 
-def _rate_limits(run: Output) -> object:
+def _token_count(run: Output, figures: str) -> object:
     """The last figures that the rollout file has for this run. A resumed thread has earlier runs' too."""
     if not (path := _rollout_file(run)):
         return None
     payloads = [e.get("payload") for e in Stream.of_file(path).last_events if e.get("type") == "event_msg"]
     for position, payload in enumerate(payloads):
         match text_at(payload, "type"):
-            case "token_count" if limits := value_at(payload, "rate_limits"):
-                return limits
+            case "token_count" if found := value_at(payload, figures):
+                return found
             case "task_started":
                 break
             case "task_complete" if position > 0:

@@ -1,36 +1,27 @@
 """Gemini CLI. Its exit code is the HTTP status modulo 256, and stderr also logs every retry."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator
 from typing import override
 
+from specdojo.core.outcome import Cost
 from specdojo.limits.classifier import FinalError
 from specdojo.limits.prose import messages
-from specdojo.providers.base import Provider, tool_call, unless_given
-from specdojo.providers.output import Output, Record, status_at, text_at
+from specdojo.providers.base import NO_END, Provider, tool_call
+from specdojo.providers.output import Output, Record, status_at, text_at, tokens_in, values_at
+from specdojo.providers.verdicts import LONGEST_VERDICT
 
 _STATUS_OF_EXIT_CODE = {41: 401} | {status % 256: status for status in (401, 402, 429, 500, 502, 503, 504)}
 _REPORT_NOTICE = re.compile(r"^Error when talking to Gemini API(?: Full report available at: \S+)?\s*")
 _STATUS_IN_TRACE = re.compile(r"\b(?:status|code): ([45]\d\d)\b")
 # Sandbox, settings, turn limit and tool errors: whatever stderr logged before, these ended the run.
 _OWN_EXIT_CODES = (44, 52, 53, 54)
+_DENIED = re.compile(r"policy_violation|tool_not_registered|.{0,200}denied by policy")
 
 
 class Gemini(Provider):
     name = "gemini"
-    executable = "gemini"
-    login_hint = "Run `gemini` and choose how to sign in, or set GEMINI_API_KEY."
     presets_conversation = True
-
-    @override
-    def arguments(self, extra: Sequence[str], *, conversation: str, resume: bool) -> list[str]:
-        return [
-            *unless_given(extra, ["--skip-trust"]),
-            *unless_given(extra, ["--approval-mode", "auto_edit"], "--yolo", "-y"),
-            *unless_given(extra, ["-o", "stream-json"], "--output-format"),
-            *([f"--resume={conversation}"] if resume else ["--session-id", conversation]),
-            *extra,
-        ]
 
     @override
     def conversation_in(self, event: Record) -> str:
@@ -73,6 +64,57 @@ class Gemini(Provider):
             status=status,
             from_cli=(last.is_error or gave_up) and run.exit_code not in _OWN_EXIT_CODES,
         )
+
+    @override
+    def cut_short(self, run: Output) -> str:
+        if not (result := run.stdout.last_event("result")):
+            return NO_END
+        if result.get("status") == "error":  # The reply was empty or blocked.
+            return text_at(run.stdout.last_event("error"), "message") or NO_END
+        return ""
+
+    @override
+    def final_message(self, run: Output) -> str:
+        return text_at(_document(run), "response") or super().final_message(run)
+
+    @override
+    def reply_in_events(self, run: Output) -> str:
+        deltas, length = [], 0
+        for event in run.stdout.events_backwards():
+            match event:
+                case {"type": "message", "role": "assistant", "content": str(delta)} if delta:
+                    deltas.append(delta)
+                    if (length := length + len(delta)) > LONGEST_VERDICT:
+                        break
+                case {"type": "tool_use" | "tool_result" | "omitted"} | {"type": "message", "role": "user"}:
+                    break
+        return "".join(reversed(deltas))
+
+    @override
+    def cost(self, run: Output) -> Cost:
+        if document := _document(run):
+            return Cost(tokens_in(values_at(document, "stats", "models"), "tokens.total"))
+        stats = [run.stdout.last_event("result").get("stats")]
+        # Only the total has the tokens spent on thinking.
+        return Cost(tokens_in(stats, "total_tokens") or tokens_in(stats, "input_tokens", "output_tokens"))
+
+    @override
+    def denied_commands(self, run: Output) -> Iterator[str]:
+        denied = set()
+        for event in run.stdout.events_backwards('"tool_id"'):
+            call = text_at(event, "tool_id")
+            if any(_DENIED.match(text_at(event, "error", key)) for key in ("type", "message")):
+                denied.add(call)
+            elif event.get("type") == "tool_use" and call in denied:
+                denied.remove(call)
+                yield text_at(event, "parameters", "command")
+
+
+def _document(run: Output) -> Record:
+    """The one object that `-o json` prints."""
+    last = next(iter(run.stdout.last_events), {})
+    is_document = "type" not in last and ("response" in last or "stats" in last)
+    return last if is_document and run.stdout.head.startswith("{") else {}
 
 
 PROVIDER = Gemini()

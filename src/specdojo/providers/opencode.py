@@ -1,27 +1,19 @@
 """opencode. It relays any backend's error, with the response's status, headers and body."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
 from typing import override
 
+from specdojo.core.outcome import Cost
 from specdojo.limits.classifier import FinalError
-from specdojo.providers.base import Provider, tool_call, unless_given
-from specdojo.providers.output import Output, Record, status_at, text_at, value_at
+from specdojo.providers.base import NO_END, TOKEN_LIMIT, Provider, tool_call
+from specdojo.providers.output import Output, Record, number_at, status_at, text_at, tokens_in, value_at
+
+_TOKENS = ("input", "output", "reasoning", "cache.read", "cache.write")
+_DENIED = ("The user has specified a rule", "The user rejected permission")
 
 
 class Opencode(Provider):
     name = "opencode"
-    executable = "opencode"
-    login_hint = "Run `opencode auth login`."
-
-    @override
-    def arguments(self, extra: Sequence[str], *, conversation: str, resume: bool) -> list[str]:
-        return [
-            "run",
-            *unless_given(extra, ["--pure"], "--no-pure"),
-            *unless_given(extra, ["--format", "json"]),
-            *([f"--session={conversation}"] if resume else []),
-            *extra,
-        ]
 
     @override
     def conversation_in(self, event: Record) -> str:
@@ -48,6 +40,35 @@ class Opencode(Provider):
                 case {"type": "text" | "tool_use" | "step_start"}:
                     break  # It recovered from any earlier error.
         return None
+
+    @override
+    def cut_short(self, run: Output) -> str:
+        last = run.stdout.last_event("step_start", "step_finish")
+        return {"stop": "", "length": TOKEN_LIMIT}.get(text_at(last, "part", "reason"), NO_END)
+
+    @override
+    def reply_in_events(self, run: Output) -> str:
+        last = run.stdout.last_event("text", "tool_use", "step_start", "omitted")
+        return text_at(last, "part", "text")
+
+    @override
+    def cost(self, run: Output) -> Cost:
+        tokens = dollars = None
+        for event in run.stdout.events_backwards('"step_finish"'):
+            if event.get("type") != "step_finish":
+                continue
+            if (used := tokens_in([value_at(event, "part", "tokens")], *_TOKENS)) is not None:
+                tokens = (tokens or 0) + used
+            if (spent := number_at(event, "part", "cost")) is not None:
+                dollars = round((dollars or 0) + spent, 10)
+        return Cost(tokens, dollars)
+
+    @override
+    def denied_commands(self, run: Output) -> Iterator[str]:
+        for event in run.stdout.events_backwards("The user "):
+            state = value_at(event, "part", "state")
+            if text_at(state, "error").removeprefix("Error: ").startswith(_DENIED):
+                yield text_at(state, "input", "command")
 
 
 def _final_error(name: str, data: object) -> FinalError:
