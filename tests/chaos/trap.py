@@ -8,6 +8,7 @@ from shlex import quote
 
 import psutil
 
+from specdojo.system.locks import is_held
 from tests.repo import wait_until
 
 _HOLD = """\
@@ -94,6 +95,8 @@ class Trap:
         self.release()
         said = "".join(process.communicate(timeout=120))
         assert "Traceback" not in said, said
+        # A git that outlives specdojo keeps its lock, and the next cycle would rightly leave that work alone.
+        wait_until(lambda: not any(map(is_held, self._repo.state.rglob("*.lock"))))
         return said
 
     def release(self):
