@@ -1,4 +1,5 @@
 import os
+import shutil
 
 import pytest
 from hypothesis import settings
@@ -19,6 +20,14 @@ def isolated(tmp_path, monkeypatch):
     monkeypatch.setenv("GIT_CONFIG_NOSYSTEM", "1")
     monkeypatch.setenv("TZ", "UTC")
     monkeypatch.setenv("USER", "tester")
+    # `doctor` and `run` would start an agent CLI that the developer has installed.
+    stubs = tmp_path / "home" / ".stubs"
+    for name in filter(shutil.which, ("claude", "codex", "gemini", "copilot", "opencode")):
+        stubs.mkdir(exist_ok=True)
+        (stubs / name).write_text("#!/bin/sh\nexit 127\n")
+        (stubs / name).chmod(0o755)
+    if stubs.exists():
+        monkeypatch.setenv("PATH", str(stubs), prepend=os.pathsep)
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 """A real git repository with shell scripts for agents, to drive through the command line or the library."""
 
 import json
+import shlex
 import subprocess
 import sys
 import time
@@ -22,8 +23,16 @@ first() { [ "$SPECDOJO_ATTEMPT" = 1 ]; }
 fail() { echo "$1" >&2; exit 1; }
 limit() { fail "429 Too Many Requests; retry-after: $1"; }
 past_limit() { fail "Claude AI usage limit reached|$(($(date +%s) - 5))"; }
+verdict() { printf '{"status": "%s", "summary": "%s", "subject": "%s"}' "$@" > "$SPECDOJO_RESULT"; }
 hang() { echo $$ > "$TOP/pid.new"; mv "$TOP/pid.new" "$TOP/pid"; until [ -e "$TOP/go" ]; do sleep 0.02; done; }
 """
+
+
+def claude_says(status="done", summary="Done.", **more):
+    """A shell command that prints how a run of Claude Code ends: with that verdict, or with none."""
+    verdict = {"structured_output": {"status": status, "summary": summary}} if status else {}
+    result = {"type": "result", "subtype": "success", "is_error": False, "result": summary}
+    return f"printf '%s\\n' {shlex.quote(json.dumps(result | verdict | more))}"
 
 
 def wait_until(condition, seconds=30):

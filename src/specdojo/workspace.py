@@ -39,12 +39,7 @@ class Workspace:
     @property
     def config_note(self) -> str | None:
         """Says so if the file in the checkout is not the configuration in force."""
-        if (why := self.config_file.in_force().instead_of) is None:
-            return None
-        way_out = (
-            " Read it, and `specdojo config adopt` puts it in force." if self.layout.config.exists() else ""
-        )
-        return f"The last configuration stays in force, and not {self.layout.config}: {why}.{way_out}"
+        return self.config_file.note()
 
     def pool(self, board: Projection) -> AgentPool:
         return AgentPool(self.config, board, clock.now())

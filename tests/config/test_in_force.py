@@ -35,8 +35,9 @@ def test_one_that_arrives_with_another_branch_does_not_apply(repo, contributor, 
     assert "specdojo config adopt" in repo.cli("exec", "status")
 
 
-def test_with_none_in_force_yet_the_bases_own_applies(repo, contributor):
-    contributor()
+@pytest.mark.parametrize("settings", [{}, {"base": "contributor"}])
+def test_with_none_in_force_yet_the_main_lines_own_applies(repo, contributor, settings):
+    contributor(**settings)
     assert verify_in_force(repo) == "true"
 
 
@@ -78,3 +79,19 @@ def test_the_last_one_stays_on_a_branch_that_has_none(repo, contributor):
     repo.git("switch", "--detach", "main~")
     repo.cli("exec", "cycle")
     assert repo.landed("one.txt") == "one by a"
+
+
+def test_one_in_a_merge_that_is_not_committed_does_not_apply(repo, contributor):
+    verify_in_force(repo)
+    contributor()
+    repo.git("switch", "main")
+    repo.git("merge", "--no-ff", "--no-commit", "contributor")
+    assert verify_in_force(repo) == "true"
+
+
+def test_status_tells_of_a_newer_one_on_the_base(repo, contributor):
+    verify_in_force(repo)
+    repo.configure(verify="make strict")
+    repo.git("commit", "-am", "Stricter")
+    repo.git("switch", "-c", "older", "main~")
+    assert "main has a newer .specdojo/config.toml" in repo.cli("exec", "status")

@@ -15,6 +15,7 @@ from specdojo.config.reading import read_config
 from specdojo.sources.task_file import read_tasks
 from tests.cli.test_commands import all_commands
 from tests.importer.source import Source
+from tests.repo import claude_says
 from tests.unattended.machine import Programs
 
 ROOT = Path(__file__).parents[2]
@@ -37,7 +38,7 @@ def shell(repo, monkeypatch):
     programs = Programs(repo.top / "bin")
     programs.add("specdojo", f'exec "{sys.executable}" -m specdojo "$@"')
     for name in ("claude", "codex", "gemini", "copilot", "opencode"):
-        programs.add(name, 'echo done >> "$SPECDOJO_TASK.txt"')
+        programs.add(name, f'[ -z "$SPECDOJO_TASK" ] || echo done >> "$SPECDOJO_TASK.txt"; {claude_says()}')
     monkeypatch.setenv("PATH", str(programs.folder), prepend=os.pathsep)
     (repo.path / ".specdojo" / "config.toml").unlink()
 

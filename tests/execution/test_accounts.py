@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from freezegun import freeze_time
 
-from tests.repo import LANDED, WRITE
+from tests.repo import LANDED, WRITE, claude_says
 
 NOON = datetime(2030, 6, 1, 12, tzinfo=UTC)
 TEN = [f"t{number}" for number in range(10)]
@@ -110,7 +110,7 @@ def test_a_hold_that_begins_during_setup_prevents_the_launch_and_costs_that_task
     assert repo.states() == {"one": state, "two": "todo"}
     repo.project.clear("a")
     repo.project.cycle()
-    assert (repo.landed("two.txt"), repo.prompt("two", 1)) == ("two by a", "Do two")
+    assert (repo.landed("two.txt"), "Hand-over" in repo.prompt("two", 1)) == ("two by a", False)
 
 
 def test_max_concurrency_sends_the_next_task_to_the_next_agent(repo):
@@ -143,13 +143,13 @@ def test_a_missing_program_is_named_and_costs_no_task(repo):
     assert repo.states() == {"one": "done"}
 
 
-def test_stop_at_percent_leaves_the_rest_of_a_window_to_its_owner(repo):
+@pytest.mark.parametrize("ceiling", [90, {"session": 90, "weekly": 99}, {"Session": "90"}])
+def test_stop_at_percent_leaves_the_rest_of_a_window_to_its_owner(repo, ceiling):
     resets = NOON + timedelta(hours=1)
     info = {"status": "allowed_warning", "resetsAt": int(resets.timestamp()), "rateLimitType": "five_hour"}
     event = {"type": "rate_limit_event", "rate_limit_info": info | {"utilization": 0.91}}
-    result = {"type": "result", "subtype": "success", "is_error": False, "result": "Done."}
-    script = f"{WRITE}; echo '{json.dumps(event)}'; echo '{json.dumps(result)}'"
-    repo.agent("a", script, provider="claude", stop_at_percent=90)
+    script = f"{WRITE}; echo '{json.dumps(event)}'; {claude_says()}"
+    repo.agent("a", script, provider="claude", stop_at_percent=ceiling)
     repo.add("one", "two")
     with freeze_time(NOON) as time:
         assert repo.project.cycle().started == ["one"]
@@ -172,7 +172,7 @@ def test_a_conversation_is_continued_by_id_or_begun_afresh_if_it_is_gone(repo):
     case $SPECDOJO_ATTEMPT in
       1) echo "API Error: Request rejected (429) · Please try again in 0s"; exit 1;;
       2) fail "No conversation found with session ID: x";;
-      *) {WRITE};;
+      *) {WRITE}; {claude_says()};;
     esac"""
     repo.agent("a", script, provider="claude", args=["--model", "opus"])
     repo.configure(cooldown={"rate_limit": "0s"})
@@ -273,3 +273,13 @@ def test_waiting_for_a_task_for_a_person_is_refused(repo):
     repo.agent()
     repo.add("review", human=True)
     assert "waits for a person" in repo.cli("exec", "run", "--task", "review", "--wait", code=1)
+
+
+def test_a_ceiling_for_the_week_does_not_apply_to_a_session(repo):
+    info = {"status": "allowed", "resetsAt": 4_000_000_000, "rateLimitType": "five_hour", "utilization": 0.91}
+    event = json.dumps({"type": "rate_limit_event", "rate_limit_info": info})
+    repo.agent(
+        "a", f"{WRITE}; echo '{event}'; {claude_says()}", provider="claude", stop_at_percent={"weekly": 50}
+    )
+    repo.add("one", "two")
+    assert repo.project.cycle().started == ["one", "two"]

@@ -220,7 +220,7 @@ def test_ids_prompts_and_paths_stay_text(tmp_path, isolated, task):
         repo.agent(command=command)
         repo.cli("task", "add", task, "--prompt", "# 直して $(touch pwned)")
         repo.cli("exec", "run", "--task", task)
-        assert (repo.path / "結果 1.txt").read_text() == "# 直して $(touch pwned)"
+        assert (repo.path / "結果 1.txt").read_text().startswith("# 直して $(touch pwned)\n")
         assert (repo.path / "id").read_text() == task
         assert not list(tmp_path.rglob("pwned"))
     finally:

@@ -19,7 +19,7 @@ def test_a_task_lands_on_the_base_and_leaves_nothing_behind(repo):
     repo.add("one")
     assert "1 done" in repo.cli("exec", "run", "--auto")
     assert (repo.path / "one.txt").read_text() == "one by a\n"
-    assert repo.prompt("one", 1) == "Do one"
+    assert repo.prompt("one", 1).startswith("Do one\n")
     assert repo.project.task("one").commit == repo.git("rev-parse", "main")
     assert repo.git("branch", "--format=%(refname:short)") == "main"
     assert not list((repo.top / "repo.worktrees").iterdir())

@@ -9,7 +9,7 @@ import psutil
 import pytest
 from freezegun import freeze_time
 
-from tests.repo import LANDED, WRITE, wait_until
+from tests.repo import LANDED, WRITE, claude_says, wait_until
 
 
 def gone(pid):
@@ -273,7 +273,7 @@ def test_a_tool_that_an_earlier_agent_detached_is_ended_before_the_next_agent_st
 
 
 def test_a_task_that_was_blocked_in_mid_run_resumes_its_conversation(repo):
-    repo.agent(script=f'echo "$@" >> "$TOP/argv"; first && hang; {WRITE}', provider="claude")
+    repo.agent(script=f'echo "$@" >> "$TOP/argv"; first && hang; {WRITE}; {claude_says()}', provider="claude")
     repo.add("one")
     orphan(repo)
     repo.project.block("one")

@@ -1,10 +1,8 @@
 """Work that can't land as it is."""
 
-import json
-
 import pytest
 
-from tests.repo import LANDED, WRITE
+from tests.repo import LANDED, WRITE, claude_says
 
 MOVE_BASE = 'echo theirs > "$TOP/repo/README.md"; git -C "$TOP/repo" commit -qam "Move the base"'
 CONFLICT = f"first && {{ echo ours > README.md; {MOVE_BASE}; exit; }}"
@@ -257,9 +255,8 @@ def test_what_setup_left_makes_way_for_the_base_and_the_rest_of_it_stays(repo, l
 )
 def test_half_done_work_does_not_land_because_the_next_agent_could_edit_nothing(repo, denied, then, state):
     denial = {"tool_name": "Edit", "tool_input": {"file_path": denied}}
-    result = {"type": "result", "subtype": "success", "is_error": False, "permission_denials": [denial]}
     repo.agent("a", f"{WRITE}; limit 3600")
-    repo.agent("b", f"{then}; echo '{json.dumps(result)}'", provider="claude")
+    repo.agent("b", f"{then}; {claude_says(permission_denials=[denial])}", provider="claude")
     repo.add("one")
     repo.project.run()
     assert repo.states() == {"one": state}

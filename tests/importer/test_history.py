@@ -104,7 +104,7 @@ def test_a_deferred_task_with_no_branch_starts_afresh(repo, source):
     source.defer()
     source.bring()
     repo.project.resume_due()
-    assert repo.prompt("one", 4) == "Do one\n"
+    assert repo.prompt("one", 4).startswith("Do one\n\n---\n\nNobody is watching")
     assert repo.states() == {"one": "review"}
 
 

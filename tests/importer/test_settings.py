@@ -18,7 +18,8 @@ def test_a_command_template_keeps_its_shell_meaning(repo, source):
     source.members(member("pro", provider="acme", command=None, proficiency="expert"))
     source.bring()
     repo.project.run()
-    assert source.accepted("out") == 'Do one|pro|big|/execution|a\\b  ""|'
+    prompt, _, rest = source.accepted("out").partition("|")
+    assert (prompt.partition("\n")[0], rest) == ("Do one", 'pro|big|/execution|a\\b  ""|')
 
 
 def test_a_limit_holds_only_its_own_provider(repo, source):

@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from specdojo import GitError, RefusedError
-from tests.landing.night import COUNT, files, finish, verifies
+from tests.landing.night import COUNT, files, finish, finish_together, verifies
 from tests.repo import WRITE, wait_until
 
 
@@ -38,11 +38,17 @@ def test_one_task_in_the_wrong_state_refuses_them_all(repo, verb):
     assert repo.states() == {"one": "review", "two": "todo"}
 
 
-@pytest.mark.parametrize("how", ["after", "lines", "verify", "undoing"])
+@pytest.mark.parametrize("how", ["after", "lines", "verify", "undoing", "undoing in part"])
 def test_a_choice_that_needs_another_task_is_refused_with_its_name(repo, how):
     repo.configure(verify="test ! -e top.txt || test -e needed.txt" if how == "verify" else "true")
     finish(repo, "bystander", "needed", "other")
-    repo.agent(script={"lines": "echo top > needed.txt", "undoing": "rm needed.txt"}.get(how, WRITE))
+    repo.agent(
+        script={
+            "lines": "echo top > needed.txt",
+            "undoing": "rm needed.txt",
+            "undoing in part": "rm needed.txt; touch new",
+        }.get(how, WRITE)
+    )
     finish(repo, "top", after=["needed"] if how == "after" else [])
     with pytest.raises(RefusedError, match=r"top [a-z ]+ needed, which you did not choose"):
         repo.project.accept("top")
@@ -137,3 +143,22 @@ def test_git_gets_to_pack_its_objects(repo):
     repo.agent(script="for n in $(seq 1500); do echo $n > $n; done")
     finish(repo, "one")
     assert list((repo.path / ".git/objects/pack").glob("*.pack"))
+
+
+def test_a_task_that_passes_only_with_a_later_one_stays_in_review(repo):
+    repo.configure(verify="test ! -e one.txt || test -e two.txt")
+    finish_together(repo, "one", "two")
+    repo.project.cycle()
+    with pytest.raises(RefusedError, match="one passes verify only with two"):
+        repo.project.accept("one")
+    assert set(repo.states().values()) == {"review"}
+
+
+def test_merging_holds_back_only_what_a_persons_file_is_in_the_way_of(repo):
+    repo.configure(land="merge")
+    (repo.path / "one.txt").write_text("mine")
+    repo.add("one", "other")
+    repo.add("two", after=["one"])
+    repo.project.cycle()
+    assert repo.states() == {"one": "review", "two": "review", "other": "done"}
+    assert not repo.project.cycle().events

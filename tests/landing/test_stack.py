@@ -204,3 +204,79 @@ def test_a_task_that_is_taken_away_leaves_the_stack_with_its_work_kept(repo, ver
     getattr(repo.project, verb)("one")
     assert files(repo, STACK) == ["two.txt"]
     assert (repo.worktree("one") / "one.txt").exists()
+
+
+@pytest.mark.parametrize("then", ["rebase", "forget"])
+def test_work_that_was_once_tried_and_reverted_is_not_done_for_that(repo, then):
+    repo.git("branch", "upstream")
+    finish(repo, "older", "one")
+    repo.project.accept("one")
+    repo.git("revert", "--no-edit", "HEAD")
+    repo.project.reopen("one")
+    repo.project.cycle()
+    if then == "rebase":
+        repo.git("switch", "upstream")
+        repo.commit({"theirs": ""})
+        repo.git("rebase", "upstream", "main")
+    else:
+        (repo.state / "stack.json").unlink()
+    assert [result.id for result in repo.project.review()] == ["older", "one"]
+
+
+def test_a_task_that_undoes_part_of_another_waits_while_that_is_repaired(repo):
+    repo.agent(script=f"[ $SPECDOJO_TASK = two ] && rm debug || {{ touch debug; {OWN_LINE}; }}")
+    finish(repo, "one", "two")
+    repo.commit({"line": "mine\n"})
+    repo.project.cycle()
+    assert (files(repo, STACK), len(repo.launches())) == (["line"], 3)
+
+
+def test_tasks_that_all_conflict_are_repaired_in_turn_and_once_each(repo):
+    tasks = [f"t{number}" for number in range(6)]
+    repo.configure(verify="sleep 0.2")
+    repo.agent(script='{ grep -v "^[<=>]" line; echo $SPECDOJO_TASK; } | sort -u > new; mv new line')
+    repo.add(*tasks)
+    repo.project.cycle()
+    assert repo.landed("line", STACK).split() == tasks
+    assert max(task.attempts for task in repo.project.status()) == 2
+
+
+def test_a_repair_waits_for_a_dependency_that_has_left_the_stack(repo):
+    repo.configure(repair_rounds=0)
+    finish(repo, "one")
+    finish(repo, "two", after=["one"], verify="false")
+    repo.commit({"one.txt": "mine"})
+    repo.project.unblock("two", msg="try again")
+    repo.project.cycle(wait=True)
+    assert (repo.states(), len(repo.launches())) == ({"one": "blocked", "two": "deferred"}, 2)
+    assert repo.project.task("two").waiting_for == "one to be back in review"
+
+
+def test_going_on_without_one_dependency_waives_no_other(repo):
+    finish(repo, "one", "two")
+    finish(repo, "three", after=["one", "two"])
+    repo.project.reject("one")
+    repo.project.unblock("three")
+    repo.project.cycle()
+    assert repo.project.task("three").state == "review"
+    repo.project.reject("two")
+    assert repo.project.task("three").cause == "dependency"
+
+
+def test_a_dependency_that_has_landed_stays_met_for_finished_work(repo):
+    finish(repo, "one")
+    finish(repo, "two", after=["one"])
+    repo.project.accept("one")
+    repo.project.reopen("one")
+    repo.project.cancel("one")
+    assert len(repo.project.accept("two")) == 1
+
+
+def test_a_repair_has_a_setup_that_fits_the_moved_base(repo):
+    repo.commit({"lock": "1"})
+    repo.configure(setup="cp lock installed")
+    repo.agent(script=f'cp installed "$TOP/saw"; {OWN_LINE}')
+    finish(repo, "one")
+    repo.commit({"lock": "2", "line": "mine"})
+    repo.project.cycle()
+    assert ((repo.top / "saw").read_text(), files(repo, STACK)) == ("2", ["line", "lock"])

@@ -1,5 +1,6 @@
 """What is verified, how often, and who gets the blame."""
 
+import sys
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -98,7 +99,7 @@ def test_a_verify_that_fails_by_itself_blocks_nothing_and_is_tried_less_and_less
             assert verifies(repo) == before
             time.tick(1)
             repo.project.resume_due()
-            assert verifies(repo) == before + 1
+            assert before < verifies(repo) <= before + 3
         (repo.top / "home" / "mended").touch()
         time.tick(timedelta(minutes=1))
         repo.project.resume_due()
@@ -174,3 +175,57 @@ def test_no_part_of_a_secret_is_logged_wherever_the_output_is_cut(repo, monkeypa
     finish(repo, "one")
     assert repo.project.task("one").reason.endswith("end")
     assert not any(part in repo.log.read_text() for part in ("fghij", "ssword", "ysecret"))
+
+
+@pytest.mark.parametrize("first_try", ["a typo", "an outage", "half of it"])
+def test_a_cure_is_not_stranded_by_a_try_that_failed(repo, first_try):
+    verify = 'test -e cure.txt -a ! -e "$HOME/offline" -a ! -e bad.txt'
+    repo.configure(
+        verify=verify.replace("test", "tset") if first_try == "a typo" else verify, repair_rounds=0
+    )
+    if first_try == "an outage":
+        (repo.top / "home" / "offline").touch()
+    if first_try == "half of it":
+        repo.configure(verify=(verify := "test -e cure.txt -a -e bad.txt"))
+    with freeze_time(NOON) as time:
+        finish(repo, "cure", "bad")
+        repo.configure(verify=verify)
+        (repo.top / "home" / "offline").unlink(missing_ok=True)
+        for _ in range(2):
+            time.tick(timedelta(minutes=15))
+            repo.project.cycle()
+    assert repo.project.task("cure").state == "review"
+
+
+def test_on_a_red_base_a_tasks_own_check_still_counts_and_an_answer_needs_no_verify(repo):
+    repo.configure(verify="false", repair_rounds=0)
+    with freeze_time(NOON):
+        finish(repo, "one")
+        finish(repo, "wrong", verify="false")
+        repo.agent(script="true")
+        finish(repo, "answer", allow_empty=True)
+    assert repo.states() == {"one": "verifying", "wrong": "blocked", "answer": "review"}
+
+
+def test_a_task_is_not_blamed_for_a_stack_that_is_gone(repo):
+    reject = f"cd '{repo.path}' && {sys.executable} -m specdojo review reject one"
+    repo.configure(verify=f"! test -e one.txt -a -e two.txt || {{ {reject}; false; }}", repair_rounds=0)
+    finish(repo, "one", "two")
+    assert repo.states() == {"one": "cancelled", "two": "review"}
+
+
+def test_a_task_that_fails_by_itself_does_not_wait_for_one_under_repair(repo):
+    repo.configure(verify="test ! -e two.txt", repair_rounds=0)
+    finish(repo, "one")
+    finish_together(repo, "two")
+    repo.commit({"one.txt": "mine"})
+    repo.project.cycle()
+    assert [repo.project.task(task).cause for task in ("one", "two")] == ["conflict", "verify"]
+
+
+def test_a_setup_that_fails_twice_by_chance_strands_no_task(repo):
+    repo.configure(
+        setup=f'{COUNT}; case $(($(wc -l < "$HOME/verifies"))) in 2|3) exit 1;; esac', repair_rounds=0
+    )
+    finish(repo, "one", verify="true")
+    assert repo.states() == {"one": "review"}

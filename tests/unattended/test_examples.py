@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -50,7 +51,13 @@ def keep_secret(name, text):
 
 
 def test_overnight_waits_for_the_night_and_hands_over_to_codex(repo, programs, wall):
-    programs.add("claude", f"{EDIT}; {CLAUDE_LIMITED}")
+    checkup = """case "$*" in --version) echo 99.0.0; exit;; "auth status"*) echo '{"loggedIn": true}'; exit;; esac"""
+    verdict = {"type": "agent_message", "text": '{"status": "done", "summary": "Done."}'}
+    ending = json.dumps({"type": "item.completed", "item": verdict}), '{"type": "turn.completed"}'
+    programs.add("claude", f"{checkup}; {EDIT}; {CLAUDE_LIMITED}")
+    programs.add(
+        "codex", f'{checkup}; [ "$1" = exec ] || exit 0; {EDIT}; printf "%s\\n" {shlex.join(ending)}'
+    )
     follow(repo, "overnight", 0)
     wall.set("2031-01-06T12:00Z")
     wall.stamp(repo.path / ".specdojo/config.toml")

@@ -207,7 +207,7 @@ def test_a_change_that_waits_for_another_says_for_which(repo):
     repo.project.cycle()
     repo.project.release("lower")
 
-    assert section(repo, "Verifying").endswith("Waits for lower, which it builds on.")
+    assert section(repo, "Verifying").endswith("Waits for lower to be back in review.")
     assert "Nothing is verifying" not in shown(repo)
 
 

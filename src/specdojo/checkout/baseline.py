@@ -48,7 +48,7 @@ class Baseline:
     def load(cls, admin: Path) -> Self | None:
         try:
             return cls(**json.loads((admin / "baseline.json").read_bytes()))
-        except FileNotFoundError, ValueError:
+        except FileNotFoundError, NotADirectoryError, ValueError:
             return None
 
     def save(self, admin: Path) -> None:

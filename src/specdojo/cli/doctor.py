@@ -17,7 +17,7 @@ def doctor(as_json: bool) -> None:
     """Check that an unattended night would work. Exits 1 if there is a problem.
 
     It looks at git, the configuration, the log, the agents' programs, the notify hook and the scheduler,
-    and at whether anything will resume the deferred tasks. It starts no agent.
+    and at whether anything will resume the deferred tasks. It makes no request to a model.
 
     \b
     Example:

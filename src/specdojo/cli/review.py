@@ -11,12 +11,12 @@ from specdojo.cli.common import complete_task, json_option, open_project, print_
 from specdojo.cli.narration import narrate
 from specdojo.core.values import State
 from specdojo.system import clock
-from specdojo.text.phrases import count, listing
+from specdojo.text.phrases import count, listing, spending
 from specdojo.text.printable import one_line, printable
 from specdojo.views.results import Result
 from specdojo.views.story import entry
 
-_MOST_FILES = 10
+_MOST_FILES = _MOST_LINES = 10
 _DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 
 _tasks_argument = click.argument("tasks", metavar="ID...", nargs=-1, shell_complete=complete_task)
@@ -52,6 +52,11 @@ def review(as_json: bool) -> None:
 def _lines(result: Result) -> Iterator[str]:
     commit = click.style((result.commit or "no change")[:10], fg="yellow")
     yield f"{click.style(one_line(result.id), bold=True)}  {commit}  {one_line(result.title)}"
+    summary = printable(result.summary or "").splitlines()
+    # With no change, the summary is the whole result.
+    yield from (f"  {line}".rstrip() for line in summary[: _MOST_LINES if result.commit else None])
+    if result.commit and len(summary) > _MOST_LINES:
+        yield f"  … `specdojo task show {quote(result.id)}` has the rest"
     shown = {one_line(path): lines for path, lines in list(result.lines.items())[:_MOST_FILES]}
     column = min(max(map(len, shown), default=0), 60)
     for path, lines in shown.items():
@@ -68,7 +73,8 @@ def _lines(result: Result) -> Iterator[str]:
         "passed": " and ".join(f"`{check}`" for check in result.checks) or "nothing: there is no `verify`",
         "left out": result.left_out
         and f"{listing(result.left_out)} (`specdojo review include {quote(result.id)} PATH`)",
-        "denied": listing(result.denied),
+        "denied": listing([f"`{denied}`" for denied in result.denied], 5),
+        "cost": spending(result.tokens, result.cost_usd),
     }
     yield from (
         f"  {click.style(f'{name}:', dim=True)} {one_line(text)}" for name, text in facts.items() if text

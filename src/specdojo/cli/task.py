@@ -7,7 +7,7 @@ from msgspec.structs import asdict
 
 from specdojo.cli.common import complete_task, json_option, open_project, print_json, say, task_argument
 from specdojo.system import clock
-from specdojo.text.phrases import count, when
+from specdojo.text.phrases import count, spending, when
 
 
 @click.group()
@@ -122,6 +122,8 @@ def show(task: str, as_json: bool) -> None:
         "resets": status.resume_at and f"{when(status.resume_at, now)}, from {status.resume_source}",
         "due": status.due_at and when(status.due_at, now),
         "attempts": status.attempts,
+        "cost": spending(status.tokens, status.cost_usd),
+        "summary": status.summary,
         "worktree": status.worktree,
         "commit": status.commit,
         "after": ", ".join(spec.after),

@@ -1,5 +1,6 @@
 """Which configuration applies. It runs commands, so one that arrives by checking out another branch never does."""
 
+import os
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -66,21 +67,41 @@ class ConfigFile:
             text = error  # which matters only if the file counts
         if last is not None and text == last:
             return InForce(parse_config(last, file))
-        config = None if last is None else parse_config(last, self._copy)
         git = self._git()
-        named = config or (parse_config(text, file) if isinstance(text, str) else Config())
-        base = named.base or self._logged_base() or git.current_branch()
+        config = self._committed(git) if last is None else parse_config(last, self._copy)
+        base = (config.base or self._logged_base() or self._main_line(git)) if config else None
         doubt = base and (self._doubt(git, base) or (_version(file) != version and "it is being changed"))
-        if doubt and (config := config or self._committed(git, base or "")):
+        if doubt:
             return InForce(config, doubt)
         if isinstance(text, InputError):
             raise text
         return InForce(self._adopt(text))
 
+    def note(self) -> str | None:
+        """Why the file is not in force; or that it is only because it was, while the base has another by now."""
+        found = self.in_force()
+        if found.instead_of:
+            way_out = " Read it, and `specdojo config adopt` puts it in force." * self._layout.config.exists()
+            return f"The last configuration stays in force, and not {self._layout.config}: {found.instead_of}.{way_out}"
+        base = (found.config.base or self._logged_base()) if found.config else None
+        if not base or self._is_on(base):
+            return None
+        git, path = self._git(), self._layout.config.relative_to(self._layout.root)
+        if git.attempt("diff", "--name-only", f"HEAD...refs/heads/{base}", "--", path).out:
+            return f"{base} has a newer {path} than the one in force. It applies once you check that out."
+        return None
+
+    @property
+    def _git_dir(self) -> Path:
+        return linked_git_dir(self._layout.root) or self._layout.common
+
+    def _is_on(self, branch: str) -> bool:
+        return (self._git_dir / "HEAD").read_bytes() == os.fsencode(f"ref: refs/heads/{branch}\n")
+
     def _doubt(self, git: Git, base: str) -> str | None:
         root, file = self._layout.root, self._layout.config
         # A switch writes the files first, then the index, and moves HEAD last.
-        if (linked_git_dir(root) or self._layout.common).joinpath("index.lock").exists():
+        if any((self._git_dir / name).exists() for name in ("index.lock", "MERGE_HEAD", "CHERRY_PICK_HEAD")):
             return f"git is at work in {root}"
         for path in {path.relative_to(root) for path in (file, file.resolve()) if path.is_relative_to(root)}:
             if git.resolve(f":{path}") != (head := git.resolve(f"HEAD:{path}")):
@@ -90,11 +111,23 @@ class ConfigFile:
                 return f"the commit that is checked out has another version of it than {base} has"
         return None
 
-    def _committed(self, git: Git, base: str) -> Config | None:
-        """With none in force yet, the base's own is the one to trust."""
-        path = self._layout.config.relative_to(self._layout.root)
-        found = git.attempt("cat-file", "blob", f"refs/heads/{base}:{path}")
-        return self._adopt(found.out.removeprefix("\N{BYTE ORDER MARK}")) if found.ok else None
+    def _committed(self, git: Git) -> Config | None:
+        """With none in force yet, that of the repository's main line: a file can't vouch for itself."""
+        path, branch = (
+            self._layout.config.relative_to(self._layout.root),
+            self._logged_base() or self._main_line(git),
+        )
+        for ref in (f"refs/heads/{branch}", "refs/remotes/origin/HEAD"):
+            if (found := git.attempt("cat-file", "blob", f"{ref}:{path}")).ok:
+                with suppress(InputError):  # the file may be what mends it
+                    return self._adopt(found.out.removeprefix("\N{BYTE ORDER MARK}"))
+        return None
+
+    def _main_line(self, git: Git) -> str | None:
+        default = (
+            git.attempt("symbolic-ref", "--short", "refs/remotes/origin/HEAD").out.strip().partition("/")[2]
+        )
+        return next(filter(git.tip, filter(None, [default, "main", "master"])), None) or git.current_branch()
 
 
 def _version(file: Path) -> tuple[int, int, int] | None:

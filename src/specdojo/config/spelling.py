@@ -64,6 +64,8 @@ def respell(value: Any, shape: types.Type, where: str, convert: Convert) -> Any:
 
 def _likeliest(options: tuple[types.Type, ...], value: Any) -> types.Type:
     real = [option for option in options if not isinstance(option, types.NoneType)]
+    if isinstance(value, dict):
+        real.sort(key=lambda option: not isinstance(option, types.StructType))
     return next(
         (option for option in real if isinstance(option, types.StrType) == isinstance(value, str)), real[0]
     )

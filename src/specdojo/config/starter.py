@@ -4,7 +4,7 @@ import shutil
 
 import tomli_w
 
-from specdojo import providers
+from specdojo import launch, providers
 
 _TEMPLATE = """\
 {base}parallel = 2                # runs at once, in the whole project
@@ -39,7 +39,7 @@ _NO_AGENT = """\
 
 
 def installed_agents() -> list[str]:
-    return [name for name in providers.NAMES if shutil.which(providers.get(name).executable or "")]
+    return [name for name in providers.NAMES if shutil.which(launch.get(name).executable or "")]
 
 
 def starter_config(base: str | None, agents: list[str]) -> str:

@@ -19,15 +19,24 @@ class Duration(timedelta):
     """A length of time that a file gives in words, such as "1h 30m"."""
 
 
+class Ceilings(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """For a window of some hours, and for any longer one."""
+
+    session: Percent | None = None
+    weekly: Percent | None = None
+
+
 class Agent(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     provider: ProviderName
     command: tuple[str, ...] = ()
     args: tuple[str, ...] = ()
+    model: str | None = None
     account: str | None = None
     env: dict[str, str] = {}
     max_concurrency: Positive | None = None
-    stop_at_percent: Percent | None = None
+    stop_at_percent: Percent | Ceilings | None = None
     enabled: bool = True
+    default: bool = True
     limit_patterns: dict[str, Kind] = {}
 
     @property
@@ -58,7 +67,8 @@ class Config(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     repair_rounds: Count = 1
     max_deferrals: Count = 20
     max_interruptions: Count = 5
-    stop_at_percent: Percent | None = None
+    instructions: str = ""
+    stop_at_percent: Percent | Ceilings | None = None
     cooldown: dict[Kind, Duration] = {}
     agents: dict[str, Agent] = {}
     routines: dict[str, Routine] = {}

@@ -5,7 +5,7 @@ from typing import Literal
 from msgspec import UNSET, Struct, UnsetType
 
 from specdojo.core.kinds import Kind, ResumeSource
-from specdojo.core.outcome import Window
+from specdojo.core.outcome import RunReport, Window
 from specdojo.core.values import Cause, Change, Fault, Instant, Limit, Stage, TaskSpec
 
 FORMAT = 2
@@ -149,6 +149,7 @@ class Continued(Started, frozen=True, kw_only=True):
 
     previous_run: str
     conversation: str | None = None
+    report: RunReport | UnsetType = UNSET
 
 
 class Switched(Continued, frozen=True, kw_only=True):
@@ -158,9 +159,9 @@ class Switched(Continued, frozen=True, kw_only=True):
 
 
 class Retried(Continued, frozen=True, kw_only=True):
-    """The task went back to an agent: to repair its work, or because its conversation was gone."""
+    """The task went back to an agent: to repair or finish its work, or to start without its conversation or sandbox."""
 
-    cause: Literal["repair", "lost_conversation"]
+    cause: Literal["repair", "unfinished", "lost_conversation", "sandbox"]
     reason: str
     fault: Cause | UnsetType = UNSET  # what is to be repaired; format 1 doesn't say
 
@@ -170,6 +171,7 @@ class Finished(TaskEvent, frozen=True, kw_only=True):
 
     run: str
     conversation: str | None = None
+    report: RunReport | UnsetType = UNSET
     change: Change
 
 
@@ -181,9 +183,13 @@ class Verified(TaskEvent, frozen=True, kw_only=True):
 
 
 class Displaced(TaskEvent, frozen=True, kw_only=True):
-    """The change builds on the tasks in `behind`, which have left the review stack, and waits for them."""
+    """The change waits for the tasks in `behind`, which are out of the review stack.
+
+    It builds on them; or with `in_turn`, they conflict in the same files, and are to be repaired first.
+    """
 
     behind: tuple[str, ...]
+    in_turn: bool = False
 
 
 class Included(TaskEvent, frozen=True, kw_only=True):
@@ -197,6 +203,7 @@ class Stopped(TaskEvent, frozen=True, kw_only=True):
 
     run: str | None = None
     conversation: str | None = None
+    report: RunReport | UnsetType = UNSET
     stage: Stage
     reason: str
 
@@ -218,6 +225,7 @@ class Halted(Stopped, frozen=True, kw_only=True):
     ends_at: Instant | None = None
     own_limit: Limit | None = None
     cause: Cause | UnsetType = UNSET  # format 1 has none
+    dropped: tuple[str, ...] | UnsetType = UNSET  # for the cause `dependency`: the tasks that were cancelled
 
     @property
     def limit(self) -> Limit | None:
@@ -304,6 +312,9 @@ class Noted(Remark, frozen=True, kw_only=True):
 
     run: str | None = None
 
+
+# These may end a run. If an agent was launched in it, they have its `report`.
+RunEnd = Continued | Stopped | Finished
 
 AnyEvent = (
     Opened

@@ -1,17 +1,21 @@
 """How an event changes the state."""
 
 from collections.abc import Callable
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from msgspec.structs import replace
 
 from specdojo.core import events as e
 from specdojo.core.kinds import ResumeSource
-from specdojo.core.state import Claim, ProjectState, Stop, Task
+from specdojo.core.outcome import RunReport
+from specdojo.core.state import Advice, Claim, Night, ProjectState, Stop, Task
 from specdojo.core.values import Cause, Fault, Stage, State
 from specdojo.errors import RefusedError
 
 type Rules = Callable[[Task, e.TaskEvent], State | None]
+
+MOST_DENIED = 50
+LONGEST_PAUSE, LONGEST_NIGHT = timedelta(hours=8), timedelta(hours=36)
 
 
 def evolve(task: Task | None, event: e.TaskEvent, step: Rules) -> Task:
@@ -26,6 +30,8 @@ def evolve(task: Task | None, event: e.TaskEvent, step: Rules) -> Task:
     if state is None:
         raise RefusedError(f"Task {task.id} is {task.state}, so it can't be {event.type}.")
 
+    if isinstance(event, e.RunEnd) and event.report:
+        task = _reported(task, event.report)
     match event:
         case e.Started():
             return _started(task, event)
@@ -37,13 +43,23 @@ def evolve(task: Task | None, event: e.TaskEvent, step: Rules) -> Task:
         case e.Completed():
             _check_run(task, event.run)
             done = _at_rest(task, state, event.at, Stage.NEW)
-            return replace(done, actor=event.by, provider=task.provider, commit=event.commit, worktree=None)
+            return replace(
+                done,
+                actor=event.by,
+                provider=task.provider,
+                commit=event.commit,
+                worktree=None,
+                verdict=task.verdict,
+                has_landed=True,
+            )
         case e.Finished() | e.Verified() | e.Displaced() | e.Included():
             return _landing(replace(task, state=state, since=event.at), event)
         case e.Rejected():
             return replace(_at_rest(task, state, event.at, Stage.NEW), worktree=None)
         case e.Reopened():
-            return replace(_at_rest(task, state, event.at, task.stage), advice=event.msg)
+            return replace(
+                _at_rest(task, state, event.at, task.stage), advice=(Advice(event.msg),) if event.msg else ()
+            )
         case e.Unblocked():
             return _unblocked(task, event, state)
         case e.Released(run=str()):
@@ -57,6 +73,16 @@ def evolve(task: Task | None, event: e.TaskEvent, step: Rules) -> Task:
             # An agent that is stopped in mid-run leaves work that the next run must treat as the task's own.
             untouched = task.stage is Stage.NEW and task.run is None
             return _at_rest(task, state, event.at, Stage.NEW if untouched else Stage.AGENT)
+
+
+def _reported(task: Task, report: RunReport) -> Task:
+    verdict = report.verdict
+    return replace(
+        task,
+        cost=task.cost + report.cost,
+        denied=tuple(dict.fromkeys([*task.denied, *report.denied]))[:MOST_DENIED],
+        verdict=verdict if verdict and verdict.status == "done" else task.verdict,
+    )
 
 
 def _check_run(task: Task, run: str | None) -> None:
@@ -74,6 +100,8 @@ def _at_rest(task: Task, state: State, at: datetime, stage: Stage) -> Task:
         stage=stage,
         worktree=task.worktree,
         attempts=task.attempts,
+        cost=task.cost,
+        has_landed=task.has_landed,
     )
 
 
@@ -96,6 +124,10 @@ def _started(task: Task, event: e.Started) -> Task:
             case e.Retried(cause="repair"):
                 fault = Fault(event.fault or Cause.VERIFY, event.reason)
                 task = replace(task, repairs=task.repairs + 1, to_repair=fault)
+            case e.Retried(cause="sandbox"):
+                claim = replace(claim, without_sandbox=True)
+            case e.Retried(cause="unfinished"):
+                task = replace(task, reminders=task.reminders + 1)
     else:
         claim = Claim(run=event.run, agent=event.agent, stop=task.stop)
     worktree = event.worktree or task.worktree
@@ -127,6 +159,7 @@ def _stopped(task: Task, event: e.Stopped, state: State) -> Task:
             resume_at=event.resume_at,
             resume_source=event.resume_source,
             due_at=event.due_at,
+            dropped=event.dropped or (),
         )
         task = replace(
             task,
@@ -144,6 +177,8 @@ def _stopped(task: Task, event: e.Stopped, state: State) -> Task:
         cause = event.cause if isinstance(event, e.Returned) else None
         stop = Stop(reason=event.reason, cause=cause, due_at=event.at, at_once=True)
         task = replace(task, deferrals=task.deferrals + 1, repairs=task.repairs + (cause is Cause.VERIFY))
+    if stop.cause is Cause.CONFLICT and task.state is State.VERIFYING:
+        task = replace(task, place=task.place or event.seq)  # or later work could overtake it for ever
     if stop.cause and stop.cause.repairable:
         task = replace(task, to_repair=Fault(stop.cause, stop.reason))
     return replace(
@@ -170,7 +205,7 @@ def _landing(task: Task, event: e.Finished | e.Verified | e.Displaced | e.Includ
                 if event.conversation
                 else task.conversations,
                 to_repair=None,
-                advice="",
+                reminders=0,
                 change=event.change,
                 finished=event.seq,
                 last_run=event.run,
@@ -181,7 +216,7 @@ def _landing(task: Task, event: e.Finished | e.Verified | e.Displaced | e.Includ
             place = task.place or event.seq
             return replace(task, checks=event.checks, place=place, behind=(), repairs=0)
         case e.Displaced():
-            return replace(task, checks=(), place=None, behind=event.behind)
+            return replace(task, checks=(), place=event.seq, behind=event.behind, in_turn=event.in_turn)
         case e.Included():
             stop = Stop(due_at=event.at, at_once=True)
             included = *task.included, *event.paths
@@ -190,6 +225,7 @@ def _landing(task: Task, event: e.Finished | e.Verified | e.Displaced | e.Includ
 
 def _unblocked(task: Task, event: e.Unblocked, state: State) -> Task:
     stop = task.stop or Stop()
+    asked = stop.reason if stop.cause in (Cause.QUESTION, Cause.STUCK) else ""
     return replace(
         task,
         state=state,
@@ -197,6 +233,7 @@ def _unblocked(task: Task, event: e.Unblocked, state: State) -> Task:
         stop=replace(
             stop,
             unblocked_by=event.by,
+            msg=event.msg,
             resume_at=event.resume_at or event.at,
             resume_source=ResumeSource.MANUAL,
             due_at=event.due_at or event.at,
@@ -204,12 +241,20 @@ def _unblocked(task: Task, event: e.Unblocked, state: State) -> Task:
         ),
         # A message needs an agent to read it.
         stage=Stage.AGENT if event.msg and task.stage is Stage.INTEGRATION else task.stage,
-        advice=event.msg or task.advice,
-        goes_on_alone=task.goes_on_alone or stop.cause is Cause.DEPENDENCY,
+        advice=(*task.advice, Advice(event.msg, asked)) if event.msg else task.advice,
+        reminders=0,
+        waived=(*task.waived, *stop.dropped),
         deferrals=0,
         interruptions=0,
         repairs=0,
     )
+
+
+def evolve_night(project: ProjectState, at: datetime, report: RunReport) -> ProjectState:
+    began, night = at - timedelta(seconds=report.seconds), project.night
+    if night is None or began - night.until > LONGEST_PAUSE or at - night.since > LONGEST_NIGHT:
+        night = Night(began, at)
+    return replace(project, night=Night(night.since, at, night.runs + 1, night.cost + report.cost))
 
 
 def evolve_project(project: ProjectState, event: e.Event) -> ProjectState:

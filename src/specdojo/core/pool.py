@@ -3,8 +3,9 @@
 from collections import Counter
 from collections.abc import Mapping
 from datetime import datetime
+from math import inf
 
-from specdojo.core.config import Config
+from specdojo.core.config import Ceilings, Config
 from specdojo.core.outcome import Window
 from specdojo.core.state import Task, TaskQueries
 from specdojo.core.values import Limit
@@ -41,9 +42,13 @@ class AgentPool:
         self.load = Counter(task.claim.agent for task in self.running if task.claim)
 
     def eligible(self, wanted: tuple[str, ...] = ()) -> list[str]:
-        """The enabled agents among a task's `agents`, in order of preference."""
+        """The enabled agents among a task's `agents`, in order of preference. None named means the default ones."""
         agents = self.config.agents
-        return [name for name in wanted or agents if name in agents and agents[name].enabled]
+        names = wanted or [name for name, agent in agents.items() if agent.default]
+        return [name for name in names if name in agents and agents[name].enabled]
+
+    def enabled(self) -> list[str]:
+        return self.eligible(tuple(self.config.agents))
 
     def hold(self, name: str) -> Limit | None:
         """Of the holds in force on an agent, the one that ends last."""
@@ -59,13 +64,19 @@ class AgentPool:
 
     def reserved(self, name: str) -> Window | None:
         """The usage window whose remainder `stop_at_percent` leaves to the account's owner."""
-        ceiling = self.config.agents[name].stop_at_percent or self.config.stop_at_percent
+        limit = self.config.agents[name].stop_at_percent or self.config.stop_at_percent
         report = self.project.usage.get(account_scope(self.config, name))
-        if not (ceiling and report):
+        if not (limit and report):
             return None
-        spent = [
-            w for w in report.windows if w.used_percent >= ceiling and (w.resets_at or self.now) > self.now
-        ]
+
+        def is_spent(window: Window) -> bool:
+            if isinstance(ceiling := limit, Ceilings):
+                return window.used_percent >= (
+                    (ceiling.session if window.is_session else ceiling.weekly) or inf
+                )
+            return window.used_percent >= ceiling
+
+        spent = [w for w in report.windows if is_spent(w) and (w.resets_at or self.now) > self.now]
         return max(spent, key=lambda window: window.resets_at or self.now, default=None)
 
     def available(self, name: str, *, new_work: bool) -> bool:

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from specdojo.core.events import Accepting, Fired, Measured, Stalled, Step
 from specdojo.core.kinds import Kind, ResumeSource
+from specdojo.core.outcome import Cost, Verdict
 from specdojo.core.values import Cause, Change, Fault, Instant, Limit, Stage, State, TaskSpec
 
 Strategy = Literal["critical-first", "fifo"]
@@ -19,6 +20,7 @@ class Claim(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     run: str | None = None
     agent: str | None = None
     stop: Stop | None = None  # the one that it was resumed from
+    without_sandbox: bool = False  # since it has failed to start
     limits: tuple[Limit, ...] = ()  # those that earlier agents of this claim have met
 
 
@@ -28,6 +30,8 @@ class Stop(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     reason: str = ""
     cause: Cause | None = None
     unblocked_by: str | None = None
+    msg: str = ""
+    dropped: tuple[str, ...] = ()
     kind: Kind | None = None
     limit: Limit | None = None  # as it was stated, whatever a person has scheduled or blocked since
     resume_at: Instant | None = None
@@ -37,6 +41,13 @@ class Stop(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
 
     def is_due(self, now: datetime) -> bool:
         return self.at_once or (self.due_at is not None and self.due_at <= now)
+
+
+class Advice(Struct, frozen=True, omit_defaults=True, gc=False):
+    """What a person said on unblocking or reopening a task, and the agent's words that this answers."""
+
+    msg: str
+    answers: str = ""
 
 
 class Task(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
@@ -53,7 +64,10 @@ class Task(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     worktree: str | None = None
     conversations: tuple[tuple[str, str], ...] = ()  # (agent, id), valid in this worktree only
     to_repair: Fault | None = None
-    advice: str = ""  # what the person who last unblocked or reopened it said
+    advice: tuple[Advice, ...] = ()
+    verdict: Verdict | None = None  # of the agent that last called it done
+    denied: tuple[str, ...] = ()
+    cost: Cost = Cost()
     included: tuple[str, ...] = ()  # files that a person has let in
     change: Change | None = None  # its latest
     finished: int = 0  # the `seq` at which that was made
@@ -61,12 +75,15 @@ class Task(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     checks: tuple[str, ...] = ()  # the commands that it passed
     place: int | None = None  # orders the review stack, and is kept through a repair
     behind: tuple[str, ...] = ()  # the tasks that its change waits for
-    goes_on_alone: bool = False  # a person has unblocked it although a task in its `after` is cancelled
+    in_turn: bool = False  # it waits only for its turn to be repaired, and doesn't build on those
+    waived: tuple[str, ...] = ()  # cancelled tasks in its `after` that a person has let it go on without
+    has_landed: bool = False  # even if it was reopened since
     commit: str | None = None
     attempts: int = 0
     deferrals: int = 0
     interruptions: int = 0
     repairs: int = 0
+    reminders: int = 0  # how often in a row it was asked to go on
 
     @property
     def run(self) -> str | None:
@@ -74,6 +91,15 @@ class Task(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
 
     def conversation(self, agent: str) -> str | None:
         return dict(self.conversations).get(agent)
+
+
+class Night(Struct, frozen=True):
+    """The latest stretch of agents' runs, from the start of the first to the end of the last."""
+
+    since: Instant
+    until: Instant
+    runs: int = 0
+    cost: Cost = Cost()
 
 
 class ProjectState(Struct, frozen=True, kw_only=True):
@@ -86,6 +112,7 @@ class ProjectState(Struct, frozen=True, kw_only=True):
     firings: dict[str, Fired] = {}
     stalls: dict[Step, Stalled] = {}
     accepting: Accepting | None = None
+    night: Night | None = None
 
 
 class TaskQueries(Protocol):

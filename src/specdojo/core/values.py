@@ -47,6 +47,9 @@ class Cause(StrEnum):
     LIMIT = "limit"
     FAILURE = "failure"
     LOGIN = "login"
+    QUESTION = "question"
+    STUCK = "stuck"
+    UNFINISHED = "unfinished"
     SETUP = "setup"
     VERIFY = "verify"
     CONFLICT = "conflict"
@@ -82,13 +85,11 @@ class Change(Struct, frozen=True, kw_only=True, gc=False):
         commit: the work as one commit. Its parent is what the task started from.
         empty: it changes nothing, which the task allows.
         left_out: new files that are plainly not work, and stay in the worktree.
-        denied: what the agent was not allowed to do, if its CLI tells.
     """
 
     commit: str
     empty: bool = False
     left_out: tuple[str, ...] = ()
-    denied: tuple[str, ...] = ()
 
 
 class TaskSpec(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):

@@ -6,14 +6,15 @@ from pathlib import Path
 
 from msgspec import convert
 
-from specdojo import providers
+from specdojo import launch
 from specdojo.core.config import Agent, Config
 from specdojo.core.kinds import Kind
 from specdojo.core.outcome import Outcome
 from specdojo.core.state import Task
-from specdojo.execution.program import find_program, program_name
+from specdojo.execution.program import find_program, own_environment, program_name
 from specdojo.git.command import environment
-from specdojo.providers.reading import classify_files, conversation_of
+from specdojo.launch.base import Launch
+from specdojo.providers.reading import classify_files, conversation_of, was_interrupted
 from specdojo.system import clock
 from specdojo.system.layout import Layout
 from specdojo.system.process import DetachedProcess
@@ -27,28 +28,12 @@ def describe_agent(config: Config, name: str, provider: str | None) -> Agent:
     return config.agents.get(name) or convert({"provider": provider or "custom", "enabled": False}, Agent)
 
 
-def _own_environment(agent: Agent) -> dict[str, str]:
-    return {**providers.get(agent.provider).environment, **agent.env}
-
-
-def launch(
-    job: DetachedProcess,
-    agent: Agent,
-    task: Task,
-    root: Path,
-    cwd: Path,
-    env: dict[str, str],
-    prompt: str,
-    resume: str | None,
-) -> None:
-    flags = providers.get(agent.provider).arguments(
-        agent.args, conversation=resume or task.run or "", resume=resume is not None
-    )
-    argv = [find_program(agent, root) or program_name(agent), *agent.command[1:], *flags]
-    prompt_file = job.stdout.with_name("prompt.md")
-    prompt_file.parent.mkdir(parents=True, exist_ok=True)
-    prompt_file.write_text(prompt, encoding="utf-8", errors="replace")
-    job.start(argv, cwd, env | _own_environment(agent), stdin=prompt_file)
+def start(job: DetachedProcess, run: Launch, root: Path, prompt: str) -> None:
+    agent, launcher = run.agent, launch.get(run.agent.provider)
+    run.folder.mkdir(parents=True, exist_ok=True)
+    argv = [find_program(agent, root) or program_name(agent), *agent.command[1:], *launcher.arguments(run)]
+    (prompt_file := run.folder / "prompt.md").write_text(prompt, encoding="utf-8", errors="replace")
+    job.start(argv, run.worktree, {**run.environment, **launcher.variables(run)}, stdin=prompt_file)
 
 
 def conversation_so_far(layout: Layout, task: Task) -> str | None:
@@ -70,9 +55,10 @@ def read_outcome(agent: Agent, stdout: Path, stderr: Path, exit_code: int, ended
         exit_code=exit_code,
         stdout=stdout,
         stderr=stderr,
+        result=stdout.with_name("result.json"),
         observed_at=ended_at,
         tz=clock.zone(agent.env.get("TZ")),
-        environment=environment() | _own_environment(agent),
+        environment=environment() | own_environment(agent),
         limit_patterns=agent.limit_patterns,
     )
 
@@ -83,6 +69,8 @@ def outcome_of(job: DetachedProcess, agent: Agent, config: Config, ended_at: dat
         message = f"the run took longer than its timeout, {span(config.timeout)}"
         return Outcome(kind=Kind.TIMEOUT, message=message, rule="specdojo ended it at its deadline")
     if (ended := job.exit) is None:
+        return None
+    if was_interrupted(agent.provider, exit_code=ended.code, stdout=job.stdout):
         return None
     outcome = read_outcome(agent, job.stdout, job.stderr, ended.code, ended_at)
     return None if outcome.kind is Kind.FAILURE and ended.code in _ASKED_TO_END else outcome

@@ -1,7 +1,5 @@
 """The end of a run whose agent has finished: its work becomes the task's change, or is refused."""
 
-from msgspec.structs import replace
-
 from specdojo.core.events import Completed
 from specdojo.core.values import Cause, Change, Fault, Stage
 from specdojo.execution.run import Decision, Run, new_run_id
@@ -19,9 +17,10 @@ def finish(run: Run, denied: tuple[str, ...]) -> Decision:
         return _refuse(
             run, Fault(Cause.NO_CHANGE, f"{why}. Allow that in its `args` or settings, and unblock it")
         )
-    match make_change(worktree, run.run_hook):
+    verdict = run.report.verdict if run.report else run.task.verdict
+    match make_change(worktree, verdict, run.run_hook):
         case Change() as change:
-            return lambda end, _: end.finished(replace(change, denied=tuple(map(run.text, denied))))
+            return lambda end, _: end.finished(change)
         case Fault() as fault:
             return _taken_by_hand(run, fault) or _refuse(run, fault)
 

@@ -4,6 +4,7 @@ import uuid
 from collections.abc import Callable, Sequence
 from threading import Thread
 
+from msgspec import UNSET
 from msgspec.structs import replace
 
 from specdojo.checkout.environment import environment_in
@@ -11,10 +12,13 @@ from specdojo.checkout.worktree import Worktree
 from specdojo.core.config import Config
 from specdojo.core.decide.endings import Ending
 from specdojo.core.events import SPECDOJO, Event, Noted
+from specdojo.core.outcome import RunReport
 from specdojo.core.pool import AgentPool
 from specdojo.core.state import Task
 from specdojo.execution.agent import conversation_so_far, describe_agent
+from specdojo.execution.program import own_environment
 from specdojo.landing.context import Context
+from specdojo.launch.base import Launch
 from specdojo.store.projection import Projection
 from specdojo.system import clock
 from specdojo.system.process import DetachedProcess
@@ -43,6 +47,7 @@ class Run:
         self.id = task.claim.run
         self.agent_name = task.claim.agent
         self.stage = task.stage
+        self.report: RunReport | None = None  # once its agent has ended
         self._store = context.workspace.store
         self._job: DetachedProcess | None = None
         self.worktree = Worktree(context.layout, context.git(lock), task, context.base)
@@ -95,6 +100,21 @@ class Run:
         own = {"SPECDOJO_TASK": self.task.id, "SPECDOJO_ATTEMPT": str(self.task.attempts)}
         return environment_in(self.worktree.path, self.context.layout.root, command) | own
 
+    def launch(self, name: str) -> Launch:
+        agent, conversation = self.config.agents[name], self.task.conversation(name)
+        checks = tuple(filter(None, [self.config.verify, self.task.spec.verify]))
+        return Launch(
+            agent=agent,
+            conversation=conversation or self.id,
+            resume=conversation is not None,
+            worktree=self.worktree.path,
+            folder=self.folder,
+            git_folders=(self.context.layout.common, self.worktree.repository.folder),
+            checks=checks,
+            environment=self.environment(" ".join(checks)) | own_environment(agent),
+            sandbox=name not in self.context.without_sandbox,
+        )
+
     def set_up(self, command: str) -> str | None:
         return self._execute("setup", f"setup failed: `{command}`", ["/bin/sh", "-c", command], command)
 
@@ -137,6 +157,7 @@ class Run:
                 stage=self.stage,
                 run=self.id,
                 conversation=conversation,
+                report=self.report or UNSET,
             )
             return [decide(ending, pool)]
 

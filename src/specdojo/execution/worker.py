@@ -8,9 +8,10 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from specdojo import providers
+from specdojo import launch
 from specdojo.core.decide import endings
 from specdojo.core.decide.endings import MAX_MESSAGE
+from specdojo.core.decide.landing import awaited_for_repair
 from specdojo.core.events import Continued, Stopped
 from specdojo.core.kinds import Kind
 from specdojo.core.outcome import Outcome
@@ -21,12 +22,14 @@ from specdojo.errors import GitError, LogError, SpecdojoError
 from specdojo.execution import agent as agents
 from specdojo.execution.briefing import briefing
 from specdojo.execution.finishing import finish
+from specdojo.execution.reporting import report_of
 from specdojo.execution.run import Decision, Run, SupersededError, new_run_id
 from specdojo.git.command import GitKilledError
 from specdojo.git.replay import Commit
 from specdojo.landing.checks import refill_lfs
 from specdojo.landing.context import Context, StopRequestedError
 from specdojo.landing.stacker import stacking
+from specdojo.launch.placeholders import remove_placeholders
 from specdojo.system import clock
 from specdojo.system.process import DetachedProcess, kill_strays, stop_all
 from specdojo.text.phrases import listing
@@ -96,6 +99,7 @@ class TaskWorker:
             self._check_out(partial(worktree.create, start.id))
         elif not worktree.open():
             self._check_out(partial(worktree.restore, lambda: self._start().id))
+        remove_placeholders(worktree.path)  # of an agent that was killed
         if run.config.setup and not worktree.baseline.set_up:
             worktree.ready_for_commands()
             with worktree.running("setup"):
@@ -121,33 +125,51 @@ class TaskWorker:
 
     def _work(self) -> Step | None:
         run, name = self.run, self.run.agent_name or ""
-        worktree, conversation = run.worktree, run.task.conversation(name)
+        worktree = run.worktree
         # An earlier agent's tools may be detached from it, and still at work here.
         if earlier := [job for job in DetachedProcess.all_in(run.folder.parent) if job.name == "agent"]:
             kill_strays(earlier, working_in=worktree.path)
         if worktree.baseline.submitted and run.task.to_repair:
-            worktree.move_onto(self._start())
+            onto = self._start()
+            if others := self.context.store.read(lambda board: awaited_for_repair(board, run.task)):
+                return self._end(
+                    lambda end, pool: end.postponed(pool.config, f"{listing(others)} has left the review")
+                )
+            self._move(onto)
         if run.stage is not Stage.NEW:
             worktree.take_back()
         worktree.ready_for_commands()
-        prompt = briefing(run.task, worktree, continuing=conversation is not None)
+        start = run.launch(name)
+        prompt = briefing(run.task, worktree, start, run.config.instructions)
         # Another run may have met a limit while this one was being prepared.
         if hold := self.context.workspace.store.read(lambda board: run.pool(board).hold(name)):
             return self._end(lambda end, pool: end.held(pool, replace(hold, actor=name), new_run_id()))
         if not run.config.agents[name].enabled:
             return self._interrupted(f"the agent {name} is no longer enabled", requested=True)
-        job, root, env = run.job("agent"), self.context.layout.root, run.environment(run.config.verify or "")
-        run.stage = Stage.AGENT
-        agents.launch(job, run.config.agents[name], run.task, root, worktree.path, env, prompt, conversation)
+        job, run.stage = run.job("agent"), Stage.AGENT
+        agents.start(job, start, self.context.layout.root, prompt)
         run.see_through(job)
         return self._judge(job, witnessed=True)
+
+    def _move(self, onto: Commit) -> None:
+        run, worktree = self.run, self.run.worktree
+        moves = worktree.baseline.start != onto.id
+        worktree.move_onto(onto)
+        if moves and run.config.setup:
+            worktree.ready_for_commands()
+            # What it installs may have changed. If it fails, as on a conflict, the agent makes do with the old.
+            with worktree.running("setup"):
+                run.set_up(run.config.setup)
 
     def _judge(self, job: DetachedProcess, *, witnessed: bool) -> Step | None:
         run, name = self.run, self.run.agent_name or ""
         if job.started:
             run.stage = Stage.AGENT
+            remove_placeholders(run.worktree.path)
         ended_at = job.exit.at if job.exit and not witnessed else clock.now()
         outcome = agents.outcome_of(job, run.config.agents[name], run.config, ended_at)
+        if job.started:
+            run.report = report_of(run, job, outcome)
         # An agent that was killed while its runner lived is out of memory; one that died with it has crashed.
         if outcome is None or (
             not witnessed and job.exit and job.exit.code == _KILLED and outcome.kind is Kind.OOM
@@ -158,18 +180,26 @@ class TaskWorker:
         outcome = replace(outcome, message=run.text(outcome.message)[:MAX_MESSAGE])
         if outcome.usage:
             run.learn(lambda pool: [endings.measure(pool, name, outcome.usage)])
-        if outcome.kind is Kind.SUCCESS:
-            if not run.worktree.open():  # what was saved of it is older than what the agent called done
-                return self._interrupted("its worktree was deleted during the run", requested=False)
-            folder = run.worktree.path.resolve()
-            denied = tuple(
-                file for file in outcome.denied if (folder / file).resolve().is_relative_to(folder)
-            )
-            run.stage = Stage.INTEGRATION
-            return partial(self._prepare, partial(self._finish, denied))
         if outcome.kind.is_limit:
             return self._limited(outcome, ended_at)
+        if outcome.kind is Kind.SUCCESS or outcome.trouble == "unfinished":
+            return self._ended(outcome)
         return self._agent_failed(outcome)
+
+    def _ended(self, outcome: Outcome) -> Step | None:
+        """Exit 0 says nothing: only the agent's verdict finishes a task."""
+        run = self.run
+        if (verdict := run.report.verdict if run.report else None) is None:
+            reason = outcome.message if outcome.trouble else "it ended without a verdict"
+            return self._end(lambda end, pool: end.unfinished(pool, reason, new_run_id()))
+        if verdict.status != "done":
+            return self._end(lambda end, _: end.asked(verdict))
+        if not run.worktree.open():  # what was saved of it is older than what the agent called done
+            return self._interrupted("its worktree was deleted during the run", requested=False)
+        folder = run.worktree.path.resolve()
+        denied = tuple(file for file in outcome.denied if (folder / file).resolve().is_relative_to(folder))
+        run.stage = Stage.INTEGRATION
+        return partial(self._prepare, partial(self._finish, denied))
 
     def _limited(self, outcome: Outcome, ended_at: datetime) -> Step | None:
         run = self.run
@@ -184,10 +214,13 @@ class TaskWorker:
         reason = outcome.message
         if outcome.trouble == "lost_conversation" and run.task.conversation(name):
             return self._end(lambda end, pool: end.lost_conversation(pool, reason, new_run_id()))
+        if outcome.trouble == "sandbox" and not (run.task.claim and run.task.claim.without_sandbox):
+            self.context.without_sandbox.add(name)
+            return self._end(lambda end, pool: end.without_sandbox(pool, reason, new_run_id()))
         if outcome.trouble != "login":
             return self._failed(Fault(Cause.FAILURE, reason))
         self.context.benched[account_scope(run.config, name)] = "not logged in"
-        reason += f"\n{providers.get(run.config.agents[name].provider).login_hint}"
+        reason += f"\n{launch.get(run.config.agents[name].provider).login_hint}"
         if earlier := run.task.claim.limits if run.task.claim else ():
             # A stand-in that nobody has logged in to must not cost the task its resume.
             run.note(f"{name} could not take over: {reason}")

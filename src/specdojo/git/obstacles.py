@@ -62,6 +62,12 @@ def _subcommand(argv: list[str]) -> str | None:
 
 
 def overlap_in(git: Git, paths: Collection[str]) -> str | None:
+    if overlap := listing(overlapping(git, paths)):
+        return f"uncommitted changes in {git.folder} overlap this work: {overlap}; commit, stash or move them"
+    return None
+
+
+def overlapping(git: Git, paths: Collection[str]) -> list[str]:
     """Git itself would overwrite an ignored file, and bring back one that the person has deleted."""
     checkout = git.folder
     present = {path for path in paths if status_of(checkout, path)}
@@ -72,9 +78,7 @@ def overlap_in(git: Git, paths: Collection[str]) -> str | None:
     theirs = set(git.uncommitted())
     for some in batched(present | not_folders, _PATHS_PER_CALL, strict=False):
         theirs.update(_unlisted(git, literal(some)))
-    if overlap := colliding(paths, {path.removesuffix("/") for path in theirs}):
-        return f"uncommitted changes in {checkout} overlap this work: {listing(overlap)}; commit, stash or move them"
-    return None
+    return colliding(paths, {path.removesuffix("/") for path in theirs})
 
 
 def _unlisted(git: Git, pathspecs: list[str]) -> Iterator[str]:

@@ -46,7 +46,7 @@ class Replayer:
         (empty := layout.state / "empty").mkdir(exist_ok=True)
         self._git = git.over(layout.common, empty, empty / "index")
         self._sources: dict[str, Source] = {}
-        self.replayed: dict[tuple[str, str], Commit] = {}
+        self._replayed: dict[tuple[str, str], Commit] = {}
 
     def read(self, names: Iterable[str]) -> list[Source | None]:
         """In one call to git. A name may be a ref, and is looked up anew."""
@@ -83,7 +83,7 @@ class Replayer:
 
     def replay(self, change: str, onto: Commit) -> Commit | Merge:
         """The change as a child of `onto`, or `onto` itself if it has the change; else the conflict."""
-        if known := self.replayed.get((change, onto.id)):
+        if known := self._replayed.get((change, onto.id)):
             return known
         self.read_with_parents([change])
         source = self.source(change)
@@ -93,7 +93,7 @@ class Replayer:
         if merge.conflicts:
             return merge
         commit = onto if merge.tree == onto.tree else self.copy(source, merge.tree, onto)
-        self.replayed[change, onto.id] = commit
+        self._replayed[change, onto.id] = commit
         return commit
 
     def copy(self, source: Source, tree: str, parent: Commit) -> Commit:

@@ -12,12 +12,16 @@ from specdojo.core.values import Cause, State
 from specdojo.errors import RefusedError
 from specdojo.git.command import Git
 from specdojo.git.fast_forward import FastForward
+from specdojo.git.obstacles import overlapping
 from specdojo.git.replay import Commit
+from specdojo.landing.blame import Blame, find_blame, send_back
 from specdojo.landing.checks import Check, Checker, Passes, refill_lfs
 from specdojo.landing.context import Context
+from specdojo.landing.fitting import Conflict, Missing, change_of
+from specdojo.landing.on_base import files_of
 from specdojo.landing.stack import Entry, Stack
-from specdojo.landing.stacker import Conflict, Missing, Stacker, stacking
-from specdojo.landing.verify import Blame, Started, find_blame, send_back
+from specdojo.landing.stacker import Stacker, stacking
+from specdojo.landing.verify import Started
 from specdojo.system import clock
 from specdojo.text.phrases import listing
 
@@ -89,21 +93,19 @@ class Accept:
                 raise SentBackError(f"{refusal}{why}")
 
         choice, passed_over = Stack(stack.base), list[Task]()
-        for entry, adds in zip(stack.entries, stack.own_commits().values(), strict=True):
-            task, below = self._tasks[entry.task], choice.tip
+        for task in (self._tasks[entry.task] for entry in stack.entries):
             if task.id not in self._chosen:
                 passed_over.append(task)
                 continue
             match stacker.fit(choice, task):
-                case None if choice.tip != below or not adds:
+                case None:
                     pass
                 case Missing(tasks):
-                    raise _needs(task.id, tasks, "comes after")
+                    raise _needs(task.id, tasks, "builds on")
                 case Conflict(paths):
                     raise _needs(task.id, stacker.touching(passed_over, paths) or passed_over, "builds on")
-                case _:  # it only undoes something
-                    paths = stacker.git.differences(f"{entry.change}^", entry.change)
-                    raise _needs(task.id, stacker.touching(passed_over, paths) or passed_over, "builds on")
+                case _:
+                    raise _needs(task.id, passed_over, "builds on")
         return choice
 
     def _checks(self, stack: Stack) -> list[tuple[Check | None, Commit, int | None]]:
@@ -120,39 +122,37 @@ class Accept:
         faults = ((n, checker.failure(check, commit)) for check, commit, n in self._checks(stack))
         return next((Blame(n, fault) for n, fault in faults if fault), None)
 
-    def _verify(self, checker: Checker, choice: Stack, stack: Stack) -> None:
+    def _verify(self, checker: Checker, choice: Stack, whole: Stack) -> None:
         """Returns if the choice passes, or may on another try."""
         checker.concerned = [self._tasks[entry.task] for entry in choice.entries]
         if (failed := self._failure(checker, choice)) is None:
             return
-        whole = stack.first([entry.task for entry in stack.entries].index(choice.entries[-1].task) + 1)
         if len(whole.entries) > len(choice.entries) and (failed := self._failure(checker, whole)) is None:
             if failed := self._failure(checker, choice):
                 raise self._needed_to_pass(checker, choice, whole, failed)
             return
         if failed.index is None or failed.fault.cause is Cause.SETUP:
-            failing = whole if failed.index is None else whole.first(failed.index + 1)
-            blame = find_blame(checker, failing, self._tasks)
+            check = Check.of_project(checker.config)
+            blame = find_blame(
+                checker, whole if failed.index is None else whole.first(failed.index + 1), self._tasks
+            )
         else:
             entry = whole.entries[failed.index]
-            again = checker.run(Check.of_task(checker.config, self._tasks[entry.task]), entry.commit)
-            blame = Blame(failed.index, again) if again else None
+            check = Check.of_task(checker.config, self._tasks[entry.task])
+            blame = Blame(failed.index, again) if (again := checker.run(check, entry.commit)) else None
         if blame:
-            raise self._refusal(whole, blame)
+            self._refuse(checker, whole, blame, check)
 
-    def _refusal(self, stack: Stack, blame: Blame) -> RefusedError:
+    def _refuse(self, checker: Checker, stack: Stack, blame: Blame, check: Check | None) -> None:
         base, reason = self._context.base, blame.fault.reason
         if blame.index is None:
-            return RedBaseError(f"Nothing was accepted: {base} fails without any task's change too. {reason}")
+            raise RedBaseError(f"Nothing was accepted: {base} fails without any task's change too. {reason}")
         culprit = self._tasks[stack.entries[blame.index].task]
-        with stacking(self._context) as stacker:
-            stacker.restack()
-            send_back(stacker, culprit, blame.fault, stack.first(blame.index))
-            stacker.restack()
-        return SentBackError(
-            f"Nothing was accepted: {culprit.id} fails on {base} as it is now, and has left the review to be "
-            f"repaired. The others can be accepted without it.\n{reason}"
-        )
+        if send_back(self._context, checker, culprit, blame.fault, stack.first(blame.index), check):
+            raise SentBackError(
+                f"Nothing was accepted: {culprit.id} fails on {base} as it is now, and has left the review to be "
+                f"repaired. The others can be accepted without it.\n{reason}"
+            )
 
     def _needed_to_pass(self, checker: Checker, choice: Stack, whole: Stack, failed: Blame) -> RefusedError:
         chosen = {entry.task for entry in choice.entries}
@@ -218,3 +218,19 @@ def _needs(task: str, others: list[Task], how: str) -> RefusedError:
         f"Nothing was accepted: {task} {how} {listing(names)}, which you did not choose. Accept that too, or "
         f"drop it with `specdojo review reject {join(names[:10])}`, and what needs it leaves the review too."
     )
+
+
+def clear_of_the_checkout(context: Context) -> list[str]:
+    """The tasks in review that overlap no uncommitted file of the person's, and need none that does."""
+    with stacking(context) as stacker:
+        stack = stacker.restack()
+        tasks = [stacker.tasks[entry.task] for entry in stack.entries]
+        files = files_of(stacker.git, [change_of(task) for task in tasks])
+        checkout = stacker.git.at(FastForward.checkout_of(stacker.git, context.layout, context.base))
+        if not (theirs := set(overlapping(checkout, set[str]().union(*files.values())))):
+            return []
+        clear = Stack(stack.base)
+        for task in tasks:
+            if theirs.isdisjoint(files[change_of(task)]):
+                stacker.fit(clear, task)
+        return [entry.task for entry in clear.entries]

@@ -5,9 +5,11 @@ import os
 import re
 from pathlib import Path
 from shlex import quote
+from textwrap import fill
 
 from specdojo.checkout.snapshot import Snapshot
 from specdojo.checkout.worktree import Worktree
+from specdojo.core.outcome import Verdict
 from specdojo.core.state import Task
 from specdojo.core.values import Cause, Change, Fault
 from specdojo.git.paths import status_of
@@ -21,14 +23,15 @@ TRAILER = "Specdojo-Task"
 
 _MARKER = re.compile(rb"^(?:<<<<<<<|>>>>>>>) [^\r\n]*", re.MULTILINE)
 _LONGEST_SUBJECT = 100
+_LONGEST_BODY, _BODY_WIDTH = 4000, 72
 _MOST_LISTED = 100
 
 
-def make_change(worktree: Worktree, execute: Execute) -> Change | Fault:
+def make_change(worktree: Worktree, verdict: Verdict | None, execute: Execute) -> Change | Fault:
     if fault := set_history_aside(worktree):
         return fault
     task, start = worktree.task, worktree.baseline.start
-    snapshot, message = worktree.snapshot(), message_of(task)
+    snapshot, message = worktree.snapshot(), message_of(task, verdict)
     paths = worktree.theirs.differences(start, snapshot.tree) if snapshot.touched else []
     if fault := _fault_in(worktree, snapshot, paths):
         return fault
@@ -40,7 +43,7 @@ def make_change(worktree: Worktree, execute: Execute) -> Change | Fault:
             paths = worktree.theirs.differences(start, hooked[0].tree)
             if fault := _fault_in(worktree, hooked[0], paths):
                 return fault
-        snapshot, message = hooked[0], _with_trailer(hooked[1], task)
+        snapshot, message = hooked[0], _with_trailer(hooked[1], task) or message
     commit = worktree.theirs(
         "commit-tree", "--no-gpg-sign", "-p", start, snapshot.tree, stdin=message.encode()
     )
@@ -48,16 +51,25 @@ def make_change(worktree: Worktree, execute: Execute) -> Change | Fault:
     return Change(commit=commit, empty=not paths, left_out=_listed(snapshot.left_out))
 
 
-def message_of(task: Task) -> str:
-    subject = one_line(task.spec.headline)[:_LONGEST_SUBJECT].rstrip() or task.id
-    return f"{subject}\n\n{TRAILER}: {task.id}\n"
+def message_of(task: Task, verdict: Verdict | None) -> str:
+    suggested = verdict.subject if verdict else None
+    subject = (
+        one_line(task.spec.title or suggested or task.spec.headline)[:_LONGEST_SUBJECT].rstrip() or task.id
+    )
+    lines = (verdict.summary if verdict else "")[:_LONGEST_BODY].splitlines()
+    # Commit linters refuse long lines, and no line of the agent's may pass for our trailer.
+    body = "\n".join(
+        fill(line, _BODY_WIDTH, break_long_words=False, break_on_hyphens=False) for line in lines
+    )
+    body = re.sub(f"(?im)^({TRAILER}):", r"\1", body)
+    return "\n\n".join(filter(None, [subject, body, f"{TRAILER}: {task.id}"])) + "\n"
 
 
 def _with_trailer(message: str, task: Task) -> str:
     """A hook may have written a message of its own. The stack knows a task's commit by its trailer."""
     text, trailer = message.replace("\0", "").strip(), f"{TRAILER}: {task.id}"
     if text in ("", trailer):
-        return message_of(task)
+        return ""
     return f"{text}\n" if trailer in text.split("\n") else f"{text}\n\n{trailer}\n"
 
 

@@ -55,9 +55,12 @@ class Passes:
     def has(self, check: Check | None, commit: Commit) -> bool:
         return check is None or self._file(check, commit).exists()
 
-    def add(self, check: Check, commit: Commit) -> None:
+    def set(self, check: Check, commit: Commit, *, passed: bool) -> None:
         self.folder.mkdir(exist_ok=True)
-        self._file(check, commit).touch()
+        if passed:
+            self._file(check, commit).touch()
+        else:
+            self._file(check, commit).unlink(missing_ok=True)
 
 
 class Checker:
@@ -96,6 +99,11 @@ class Checker:
         """Whatever happened before, and by default with a `setup` of its own."""
         if check is None:
             return None
+        fault = self._run(check, commit, reuse=reuse)
+        self.passes.set(check, commit, passed=fault is None)
+        return fault
+
+    def _run(self, check: Check, commit: Commit, *, reuse: bool) -> Fault | None:
         if problem := stop_all(self._output):  # of a runner that has died
             raise GitError(problem)
         remove(self._output)
@@ -108,10 +116,7 @@ class Checker:
             if fault := self._shell(Cause.SETUP, check.setup, check):
                 return fault
             self._worktree.note_set_up(commit)
-        if check.verify and (fault := self._shell(Cause.VERIFY, check.verify, check)):
-            return fault
-        self.passes.add(check, commit)
-        return None
+        return self._shell(Cause.VERIFY, check.verify, check) if check.verify else None
 
     def _reset(self, commit: Commit, *, reuse: bool) -> bool:
         try:

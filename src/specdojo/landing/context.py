@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from specdojo.checkout.worktree import Worktree
 from specdojo.core.config import Config
+from specdojo.core.decide.endings import MAX_REASON
 from specdojo.core.events import Event
 from specdojo.core.pool import AgentPool
 from specdojo.core.state import Task
@@ -20,7 +21,6 @@ from specdojo.system import clock, locks
 from specdojo.system.secrets import redact
 from specdojo.workspace import Workspace
 
-_LONGEST_REASON = 8000
 _POLL_SECONDS = 0.05
 
 
@@ -36,15 +36,18 @@ class Context:
         announce: receives each event that the command appends.
         stopping: set once the command is to stop.
         benched: the scopes that this command leaves out, and why.
+        without_sandbox: the agents whose sandbox has failed to start.
     """
 
     workspace: Workspace
     announce: Callable[[Event], None] = lambda _: None
     stopping: Flag = field(default_factory=Flag)
     benched: dict[str, str] = field(default_factory=dict)
+    without_sandbox: set[str] = field(default_factory=set)
 
     def __post_init__(self) -> None:
         self.layout, self.store = self.workspace.layout, self.workspace.store
+        self._seen: set[tuple[str, ...]] = set()
         self._last_good = self.workspace.config
         self._git = self.workspace.git()
         self._git.check_version()
@@ -97,12 +100,18 @@ class Context:
 
     def reason(self, text: object) -> str:
         """Text from a program, made fit for the log."""
-        return redact(str(text), self.config)[:_LONGEST_REASON]
+        return redact(str(text), self.config)[:MAX_REASON]
 
     def pack_objects(self) -> None:
         """As git does after a commit of its own: only if there are many, and in the background."""
         with suppress(GitError):
             self.git().attempt("gc", "--auto", "--quiet")
+
+    def is_first_time(self, *what: str) -> bool:
+        """For second chances, of which there must be no more than one."""
+        first = what not in self._seen
+        self._seen.add(what)
+        return first
 
     def check(self) -> None:
         if self.stopping.is_set():

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from threading import Thread
 
 from specdojo.core import events as e
@@ -10,7 +11,7 @@ from specdojo.core.values import Cause, Fault, State
 from specdojo.errors import GitError, LogError, RefusedError
 from specdojo.git.command import GitKilledError
 from specdojo.git.fast_forward import BusyError
-from specdojo.landing.accept import Accept, SentBackError
+from specdojo.landing.accept import Accept, SentBackError, clear_of_the_checkout
 from specdojo.landing.checks import Checker
 from specdojo.landing.context import Context, StopRequestedError
 from specdojo.landing.stacker import stacking
@@ -78,8 +79,9 @@ class Lander:
             if not self._patient or context.stopping.wait(_POLL_SECONDS):
                 return
         try:
-            if moved or self._is_due(landing.verify_is_due):
-                Round(context, context.git(lock), self._started).run()
+            again = moved or self._is_due(landing.verify_is_due)
+            while again:
+                again = Round(context, context.git(lock), self._started).run()
         finally:
             self._batch = []
             locks.release(lock)
@@ -93,7 +95,14 @@ class Lander:
             return
         if context.config.land == "merge":
             with suppress(SentBackError):  # the next pass lands the others
-                Accept(context, None, e.SPECDOJO, attended=False, started=self._started).run()
+                accept = partial(Accept, context, by=e.SPECDOJO, attended=False, started=self._started)
+                try:
+                    accept(None).run()
+                except BusyError:
+                    accept(
+                        clear_of_the_checkout(context)
+                    ).run()  # one file of the person's holds up no more than it must
+                    raise
         else:
             with stacking(context) as stacker:
                 stacker.settle_accept()

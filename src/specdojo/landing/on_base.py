@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Iterator
+from functools import cache
 
 from specdojo.git.command import Git
 from specdojo.git.replay import Commit, Replayer
 from specdojo.landing.change import TRAILER
 from specdojo.landing.stack import Stack
 
+_AUTHORSHIP = "--format=%at %ae %s"
 _IDENTITY = re.compile(
     rb"\Aauthor [^\n]*> (\d+) .*^%b: ([^\n]+)$" % TRAILER.encode(), re.MULTILINE | re.DOTALL
 )
@@ -35,7 +37,21 @@ def held_changes(
     if not arrived:
         return {}
     replayer.read([*arrived, *changes.values()])
-    held = _by_trailer(replayer, arrived, changes)
+
+    @cache
+    def own_past(start: str) -> set[str]:
+        return set(git("log", _AUTHORSHIP, start, f"^{base.id}", "--").split("\n"))
+
+    def is_new_to(task: str, commit: str) -> bool:
+        """What the task started from can't have brought its change, even if a rebase has made it anew."""
+        start = replayer.source(changes[task]).parent or ""
+        if commit == changes[task]:
+            return True
+        return not git.contains(start, commit) and git(
+            "log", "-1", _AUTHORSHIP, commit, "--"
+        ) not in own_past(start)
+
+    held = {task: c for task, c in _by_trailer(replayer, arrived, changes).items() if is_new_to(task, c)}
     if len(held) == len(changes):
         return held
 
@@ -50,11 +66,19 @@ def held_changes(
         commit = replayer.source(name).commit
         for size in _sizes_to_try(old, open_, concerned, touched):
             if _brought(replayer, commit, old.base.id, old.commits[size]):
-                held |= {entry.task: name for entry in old.entries[:size] if entry.task in open_}
+                held |= {
+                    entry.task: name
+                    for entry in old.entries[:size]
+                    if entry.task in open_ and is_new_to(entry.task, name)
+                }
                 break
         for task in concerned - held.keys():
             change = replayer.source(changes[task])
-            if open_[task] <= touched and _brought(replayer, commit, change.parent or "", change.commit):
+            if (
+                open_[task] <= touched
+                and _brought(replayer, commit, change.parent or "", change.commit)
+                and is_new_to(task, name)
+            ):
                 held[task] = name
     return held
 

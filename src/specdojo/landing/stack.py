@@ -5,7 +5,7 @@ from typing import Self
 
 from msgspec import Struct, json
 
-from specdojo.git.replay import Commit, Merge, Replayer
+from specdojo.git.replay import Commit
 from specdojo.landing.published import saved_stack
 from specdojo.system.layout import Layout, write_whole
 
@@ -39,13 +39,8 @@ class Stack(Struct):
         pairs = zip(self.commits, self.entries, strict=False)
         return {entry.task: entry.commit.id if entry.commit != below else None for below, entry in pairs}
 
-    def push(self, replayer: Replayer, task: str, change: str) -> Merge | None:
-        """Puts a change on top, or returns its conflict."""
-        replayed = replayer.replay(change, self.tip)
-        if isinstance(replayed, Merge):
-            return replayed
-        self.entries.append(Entry(task, change, replayed))
-        return None
+    def add(self, task: str, change: str, commit: Commit) -> None:
+        self.entries.append(Entry(task, change, commit))
 
     @classmethod
     def saved(cls, layout: Layout) -> Self | None:

@@ -1,8 +1,7 @@
-"""Verifies all the waiting changes at once, and finds out whose fault it is if they fail."""
+"""Verifies all the waiting changes at once."""
 
-from collections.abc import Callable, Container, Mapping
+from collections.abc import Callable
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from specdojo.core import events as e
@@ -10,10 +9,13 @@ from specdojo.core.decide import landing
 from specdojo.core.state import Task
 from specdojo.core.values import Cause, Fault, State
 from specdojo.git.command import Git
+from specdojo.git.replay import Commit
+from specdojo.landing.blame import find_blame, send_back
 from specdojo.landing.checks import Check, Checker
 from specdojo.landing.context import Context
+from specdojo.landing.fitting import change_of
 from specdojo.landing.stack import Stack
-from specdojo.landing.stacker import Stacker, change_of, stacking
+from specdojo.landing.stacker import Stacker, stacking
 from specdojo.store.projection import Projection
 from specdojo.system import clock
 
@@ -21,198 +23,174 @@ from specdojo.system import clock
 type Started = Callable[[Checker, list[str]], None]
 
 
-class Blame(Struct, frozen=True):
-    """The stack fails from its entry at `index` on. With no index, it fails without any change too."""
-
-    index: int | None
-    fault: Fault
-
-
-def find_blame(checker: Checker, stack: Stack, tasks: Mapping[str, Task]) -> Blame | None:
-    """For a stack whose tip has just failed the project's check. None if that was a flake."""
-    check, commits = Check.of_project(checker.config), stack.commits
-    top, concerned = commits.index(stack.tip), checker.concerned
-
-    # First a commit that ought to pass, and afresh: a network that has gone down fails them all.
-    known = [n for n in range(top) if checker.passes.has(check, commits[n])]
-    states = [tasks[entry.task].state for entry in stack.entries[:top]]
-    verified = [states.index(State.VERIFYING)] if State.VERIFYING in states else []
-    checker.concerned, bad = (), top
-    for good in sorted({0, *(commits.index(commits[n]) for n in known[-1:] + verified)}, reverse=True):
-        if (fault := checker.run(check, commits[good], reuse=True)) is None:
-            break
-        bad = good
-    else:
-        assert fault is not None
-        return Blame(None, fault)
-
-    def passes(count: int) -> bool:
-        below = (tasks[entry.task] for entry in stack.entries[:count])
-        return checker.passes_for(
-            (task for task in below if task.state is State.VERIFYING), check, commits[count]
-        )
-
-    while good < top:
-        suspect = landing.first_failing(good, bad, passes)
-        suspect = max(commits.index(commits[suspect]), good + 1)
-        checker.concerned = [tasks[stack.entries[suspect - 1].task]]
-        if fault := checker.run(check, commits[suspect]):
-            return Blame(suspect - 1, fault)
-        checker.concerned = ()
-        good, bad = suspect, top
-    checker.concerned = concerned
-    return None
-
-
-def send_back(stacker: Stacker, task: Task, fault: Fault, below: Stack) -> None:
-    """A `setup` that a change breaks counts as its failed verify."""
-    stacker.turn_back(task, replace(fault, cause=Cause.VERIFY), below)
-
-
 class Round:
     """One batch. Callers hold the verify lock, whose git this is."""
 
     def __init__(self, context: Context, git: Git, started: Started) -> None:
         self._context = context
+        self._stall = stall = context.store.read(lambda board: board.project.stalls.get("verify"))
+        self._again = False
         with stacking(context) as stacker:
             self._stack = stacker.restack()
             self._tasks = stacker.tasks
-            self._trial = self._build(stacker, ())
-        self._checker = Checker(context, git, self._stack.base)
-        self._check = Check.of_project(self._checker.config)
+            self._checker = Checker(context, git, self._stack.base)
+            config = self._checker.config
+            is_same = stall and (stall.base, stall.settings) == (
+                self._stack.tip.id,
+                landing.settings_of(config),
+            )
+            self._tried = stall.tried if stall and is_same else 0
+            self._is_due = not is_same or landing.is_due(stall, config, clock.now())
+            # Until the next trial is due, only what is new is worth a try.
+            self._left_out = {t.id for t in self._waiting if not self._is_due and t.finished <= self._tried}
+            self._trial = self._build(stacker)
+        self._check = Check.of_project(config)
         started(self._checker, [task.id for task in self._waiting_in(self._trial)])
 
-    def _build(self, stacker: Stacker, left_out: Container[str]) -> Stack:
+    @property
+    def _waiting(self) -> list[Task]:
+        return [task for task in self._tasks.values() if task.state is State.VERIFYING]
+
+    def _waiting_in(self, stack: Stack) -> list[Task]:
+        return [task for entry in stack.entries if (task := self._tasks[entry.task]).state is State.VERIFYING]
+
+    def _build(self, stacker: Stacker) -> Stack:
         """The stack with the waiting changes in it. One that doesn't fit on unverified work waits for a verdict."""
         trial, unverified = Stack(self._stack.base), False
         for task in list(self._tasks.values()):
-            if task.state in (State.VERIFYING, State.REVIEW) and task.id not in left_out:
+            if task.state in (State.VERIFYING, State.REVIEW) and task.id not in self._left_out:
                 if (misfit := stacker.fit(trial, task)) is None:
                     unverified |= task.state is State.VERIFYING
                 elif not unverified:
                     stacker.turn_back(task, misfit, trial)
         return trial
 
-    def _waiting_in(self, stack: Stack) -> list[Task]:
-        return [task for entry in stack.entries if (task := self._tasks[entry.task]).state is State.VERIFYING]
-
-    def run(self) -> None:
-        context, checker = self._context, self._checker
-        stall = context.store.read(lambda board: board.project.stalls.get("verify"))
-        checker.concerned = self._waiting_in(self._trial)
-        if not checker.concerned:
-            self._record(self._stack)
-        elif (
-            stall
-            and stall.base == self._stack.tip.id
-            and not landing.is_due(stall, checker.config, clock.now())
-        ):
-            self._look_for_a_cure(stall, None)
-        elif (
-            stall
-            and stall.base == self._stack.tip.id
-            and (fault := checker.run(self._check, self._stack.tip))
-        ):
-            if self._stack.entries and checker.run(self._check, self._stack.base) is None:
-                self._verify(stall)
-            else:
-                self._look_for_a_cure(stall, fault)
-        else:
-            self._verify(stall)
-
-    def _verify(self, stall: e.Stalled | None) -> None:
+    def run(self) -> bool:
+        """Returns whether another round should follow although nothing may have been logged."""
         checker = self._checker
+        checker.concerned = self._waiting_in(self._trial)
         trial, unproven = self._without_own_failures()
         checker.concerned = waiting = self._waiting_in(trial)
-        if unproven:
-            failed = True
-        else:
-            is_new = any(task.change and not task.change.empty for task in waiting)
-            failed = is_new and checker.failure(self._check, trial.tip) is not None
+        is_new = not all(map(_is_empty, waiting))
+        failed = unproven is not None or (is_new and checker.failure(self._check, trial.tip) is not None)
         blame = find_blame(checker, trial, self._tasks) if failed else None
-        if blame is None:
-            self._record(trial.first(len(trial.entries) - unproven))
+        if blame is None and unproven:
+            self._record(waiting[:-1])
+            self._retry_own(waiting[-1], unproven, trial.first(len(trial.entries) - 1))
+        elif blame is None:
+            self._record(waiting, recovered=is_new or self._is_due or not self._waiting)
+            if not (is_new or self._is_due):
+                self._note_tried()
         elif blame.index is None:
-            self._look_for_a_cure(stall, blame.fault, failed=trial)
+            self._record(list(filter(_is_empty, waiting)), recovered=False)
+            self._look_for_a_cure(blame.fault, trial.tip)
         else:
-            self._record(
-                trial.first(blame.index), blame=(self._tasks[trial.entries[blame.index].task], blame.fault)
-            )
+            below = trial.first(blame.index)
+            self._record(self._waiting_in(below))
+            self._send_back(self._tasks[trial.entries[blame.index].task], blame.fault, below, self._check)
+        return self._again
 
-    def _without_own_failures(self) -> tuple[Stack, bool]:
+    def _send_back(self, task: Task, fault: Fault, below: Stack, check: Check | None) -> None:
+        self._again |= not send_back(self._context, self._checker, task, fault, below, check)
+
+    def _retry_own(self, task: Task, fault: Fault, below: Stack) -> None:
+        """`setup` failed for the task's own check, but passes for the project's."""
+        if self._context.is_first_time("setup", change_of(task)):
+            self._again = True
+        else:
+            self._send_back(task, fault, below, Check.of_task(self._checker.config, task))
+
+    def _without_own_failures(self) -> tuple[Stack, Fault | None]:
         """Runs each task's own check on its own commit.
 
         If `setup` fails there, it may not be the task's fault: the stack then ends with that task, unproven.
         """
-        checker, trial, left_out, index = self._checker, self._trial, set[str](), 0
+        checker, trial, index = self._checker, self._trial, 0
         while index < len(trial.entries):
             entry, below = trial.entries[index], trial.first(index)
             task = self._tasks[entry.task]
             check = Check.of_task(checker.config, task) if task.state is State.VERIFYING else None
             fault = checker.failure(check, entry.commit)
+            # On unverified work it waits for a verdict on that, unless none is coming.
+            can_wait = bool(fault and not self._stall and self._waiting_in(below))
+            if fault and not can_wait:
+                fault = checker.run(check, entry.commit)
             if fault and fault.cause is Cause.SETUP:
-                return trial.first(index + 1), True
-            unverified_below = bool(fault and self._waiting_in(below))
-            if fault and (unverified_below or (fault := checker.run(check, entry.commit))):
-                left_out.add(task.id)
-                with stacking(self._context) as stacker:
-                    stacker.restack()
-                    if not unverified_below:
-                        send_back(stacker, task, fault, below)
-                    trial = self._build(stacker, left_out)
-            else:
+                return trial.first(index + 1), fault
+            if fault is None:
                 index += 1
-        return trial, False
-
-    def _look_for_a_cure(
-        self, stall: e.Stalled | None, fault: Fault | None, failed: Stack | None = None
-    ) -> None:
-        """While the project fails by itself, each change is tried once on it alone. With no `fault`, only that."""
-        context, checker = self._context, self._checker
-        waiting = [task for task in self._tasks.values() if task.state is State.VERIFYING]
-        for task in waiting:
-            if (stall and task.finished <= stall.tried) or (task.change and task.change.empty):
                 continue
+            if not can_wait:
+                self._send_back(task, fault, below, check)
+            self._left_out.add(task.id)
+            with stacking(self._context) as stacker:
+                stacker.restack()
+                trial = self._build(stacker)
+        return trial, None
+
+    def _look_for_a_cure(self, fault: Fault, failed: Commit) -> None:
+        """While the project fails by itself, each change is tried once on it alone."""
+        context, checker = self._context, self._checker
+        changes = [task for task in self._waiting if not _is_empty(task)]
+        untried = [task for task in changes if task.finished > self._tried]
+        # Its one try may have met an outage, so with each trial another has its turn again.
+        turn = (
+            changes[self._stall.failures % len(changes) :][:1]
+            if self._stall and self._is_due and changes
+            else []
+        )
+        for task in untried or turn:
             alone = self._stack.first(len(self._stack.entries))
             with stacking(context) as stacker:
-                if stacker.fit(alone, task) or (failed and failed.tip == alone.tip):
+                if stacker.fit(alone, task) or alone.tip == failed:
                     continue
             checker.concerned = [task]
             checks = self._check, Check.of_task(checker.config, task)
             if not any(checker.failure(check, alone.tip) for check in checks):
-                self._record(alone)
+                self._record([task])
                 return
-        tried, base = max(task.finished for task in waiting), self._stack.tip.id
-        if fault:
-            said = Fault(
-                fault.cause, context.reason(f"it fails without any task's change too. {fault.reason}")
+        if not self._is_due:
+            self._note_tried()
+            return
+        said = Fault(fault.cause, context.reason(f"it fails without any task's change too. {fault.reason}"))
+        config, base = checker.config, self._stack.tip.id
+        context.append(
+            lambda board: landing.stalled(
+                board.project, config, clock.now(), "verify", said, base, self._latest
             )
-            context.append(
-                lambda board: landing.stalled(
-                    board.project, checker.config, clock.now(), "verify", said, base, tried
-                )
-            )
-        elif stall:
-            context.store.append(lambda _: [replace(stall, at=clock.now(), tried=tried)])
+        )
 
-    def _record(self, passed: Stack, blame: tuple[Task, Fault] | None = None) -> None:
-        config = self._checker.config
+    @property
+    def _latest(self) -> int:
+        return max((task.finished for task in self._waiting), default=0)
+
+    def _note_tried(self) -> None:
+        """The wait goes on as it was, so this is no news."""
+        if (stall := self._stall) and self._latest > stall.tried:
+            self._context.store.append(lambda _: [replace(stall, at=clock.now(), tried=self._latest)])
+
+    def _record(self, passed: list[Task], *, recovered: bool = True) -> None:
+        context, config = self._context, self._checker.config
+
+        def verified(task: Task) -> e.Verified:
+            commands = None if _is_empty(task) else config.verify, task.spec.verify
+            checks = tuple(context.reason(command) for command in commands if command)
+            return e.Verified(
+                at=clock.now(), task=task.id, by=e.SPECDOJO, commit=change_of(task), checks=checks
+            )
 
         def decide(board: Projection) -> list[e.Event]:
-            now, events = clock.now(), list[e.Event]()
-            for task in self._waiting_in(passed):
-                present = board.find(task.id)
-                if present and (present.state, present.change) == (State.VERIFYING, task.change):
-                    ran = config.verify if task.change and not task.change.empty else None
-                    checks = tuple(self._context.reason(check) for check in (ran, task.spec.verify) if check)
-                    events.append(
-                        e.Verified(at=now, task=task.id, by=e.SPECDOJO, commit=change_of(task), checks=checks)
-                    )
-            return [*landing.recovered(board.project, now, "verify"), *events]
+            over = landing.recovered(board.project, clock.now(), "verify") if recovered else []
+            return [*over, *(verified(task) for task in passed if _is_unchanged(task, board.find(task.id)))]
 
-        with stacking(self._context) as stacker:
-            self._context.append(decide)
-            if blame:
+        with stacking(context) as stacker:
+            if context.append(decide):
                 stacker.restack()
-                send_back(stacker, *blame, passed)
-            stacker.restack()
+
+
+def _is_empty(task: Task) -> bool:
+    return task.change is not None and task.change.empty
+
+
+def _is_unchanged(task: Task, present: Task | None) -> bool:
+    return present is not None and (present.state, present.change) == (task.state, task.change)

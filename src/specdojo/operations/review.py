@@ -8,7 +8,7 @@ from specdojo.core import events as e
 from specdojo.core import rules
 from specdojo.core.decide import landing
 from specdojo.core.state import Task
-from specdojo.core.values import State
+from specdojo.core.values import Cause, Stage, State
 from specdojo.errors import InputError, RefusedError
 from specdojo.git.fast_forward import BusyError
 from specdojo.git.paths import status_of
@@ -16,7 +16,8 @@ from specdojo.git.refs import keep
 from specdojo.landing.accept import Accept
 from specdojo.landing.aftermath import Settled
 from specdojo.landing.context import Context
-from specdojo.landing.stacker import change_of, stacking
+from specdojo.landing.fitting import change_of
+from specdojo.landing.stacker import stacking
 from specdojo.store.projection import Projection
 from specdojo.system import clock, locks
 from specdojo.views.results import Result, results_of
@@ -80,7 +81,7 @@ def accept(workspace: Workspace, names: Sequence[str] | None, by: str) -> list[e
 def reject(workspace: Workspace, names: Sequence[str], by: str, msg: str) -> list[e.Rejected]:
     context = _context(workspace)
     with stacking(context) as stacker:
-        stacker.settle_accept()
+        stacker.restack()  # the base may have one of them by now
         tasks = {task.id: task for task in map(workspace.task, names)}
         for task in tasks.values():
             if task.change is None or task.state not in (State.VERIFYING, State.REVIEW, State.BLOCKED):
@@ -104,6 +105,8 @@ def reject(workspace: Workspace, names: Sequence[str], by: str, msg: str) -> lis
 def include(workspace: Workspace, name: str, paths: Sequence[str], by: str) -> e.Included:
     def decide(board: Projection) -> list[e.Included]:
         task = require(board, name)
+        if task.stop and task.stage is not Stage.INTEGRATION and task.stop.cause is not Cause.NO_CHANGE:
+            raise RefusedError(f"No agent has called task {task.id} done yet. Unblock it first.")
         return [
             e.Included(
                 at=clock.now(), task=task.id, by=by, paths=tuple(_within(task, path) for path in paths)

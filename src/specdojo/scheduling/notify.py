@@ -6,6 +6,7 @@ import tempfile
 import time
 from contextlib import suppress
 from pathlib import Path
+from shlex import quote
 from threading import Thread
 from typing import IO
 
@@ -23,7 +24,7 @@ from specdojo.core.events import (
     Stopped,
     Verified,
 )
-from specdojo.core.values import State
+from specdojo.core.values import Cause, State
 from specdojo.git.command import environment
 from specdojo.text.phrases import local
 
@@ -116,8 +117,12 @@ def _variables(news: News, project: str) -> dict[str, str]:
     return {
         "SPECDOJO_EVENT": word,
         "SPECDOJO_TASK": getattr(news, "task", ""),
-        "SPECDOJO_MESSAGE": line if len(line) <= _LONGEST_SENTENCE else line[: _LONGEST_SENTENCE - 1] + "…",
+        "SPECDOJO_MESSAGE": _cut(line, _LONGEST_SENTENCE),
     }
+
+
+def _cut(text: str, most: int) -> str:
+    return text if len(text) <= most else text[: max(most, 20) - 1] + "…"
 
 
 def _describe(news: News) -> tuple[str, str]:
@@ -125,6 +130,12 @@ def _describe(news: News) -> tuple[str, str]:
         case Halted(due_at=due_at) if due_at:
             limit = f": {news.actor} met a limit ({news.kind})" if news.kind else ""
             return "deferred", f"{news.task} is deferred until {local(due_at, news.at)}{limit}"
+        case Halted(cause=Cause.QUESTION):
+            answer = f"Answer with: specdojo exec unblock {quote(news.task)} --msg '…'"
+            return (
+                "blocked",
+                f"{news.task} asks: {_cut(news.reason, _LONGEST_SENTENCE - 2 * len(answer))} {answer}",
+            )
         case Halted():
             limit = f" by a limit ({news.kind})" if news.kind else ""
             return "blocked", f"{news.task} is blocked{limit} and needs you: {news.reason}"

@@ -27,7 +27,7 @@ def carry_out(
         waiting = (request.start and board.agent_lists()) or any(
             not task.spec.human for task in board.due(pool.now)
         )
-        return bool(waiting) and not pool.eligible()
+        return bool(waiting) and not pool.enabled()
 
     if dry_run:
         from specdojo.scheduling.dry_run import simulate

@@ -16,7 +16,7 @@ from specdojo.core.values import State
 from specdojo.store.log import Stamp
 
 # Raise this whenever the tables, the state types or `evolve` change: an older projection is then rebuilt.
-VERSION = 2
+VERSION = 3
 
 _TABLES = """
 CREATE TABLE head (version INTEGER, stamp BLOB, project BLOB, ranked INTEGER);

@@ -6,7 +6,7 @@ from functools import partial
 
 from specdojo.core import machine, rules
 from specdojo.core.events import Event, TaskEvent
-from specdojo.core.evolve import Rules, evolve, evolve_project
+from specdojo.core.evolve import Rules, evolve, evolve_night, evolve_project
 from specdojo.core.state import Task
 from specdojo.errors import RefusedError
 from specdojo.store.log import Log
@@ -29,6 +29,8 @@ def _fold(board: Projection, entries: Iterable[tuple[int, Event]], step: Rules, 
                 changes.before[name] = task
         tasks[name] = evolve(task, event, step)
         offsets[name].append(offset)
+        if report := getattr(event, "report", None):
+            changes.project = evolve_night(changes.project, event.at, report)
     return changes
 
 

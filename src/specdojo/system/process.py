@@ -100,6 +100,12 @@ class DetachedProcess:
         return self._file("start").stat().st_mtime_ns
 
     @property
+    def ended_ns(self) -> int:
+        """The last moment at which it is known to have run."""
+        files = map(self._file, ("start", "out", "err", "exit", "stopped"))
+        return max(file.stat().st_mtime_ns for file in files if file.exists())
+
+    @property
     def live(self) -> bool:
         return locks.is_held(self.stdout) and self.exit is None
 

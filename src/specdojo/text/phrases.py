@@ -45,3 +45,14 @@ def count(number: int, noun: str) -> str:
 
 def listing(names: Sequence[str], most: int = 10) -> str:
     return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+
+
+def spending(tokens: int | None, dollars: float | None) -> str:
+    """Such as "$0.42, 18k tokens"; empty if neither is known."""
+    parts = [] if dollars is None else [f"${dollars:,.2f}" if not 0 < dollars < 0.005 else "under $0.01"]
+    if tokens is not None:
+        scaled = next(
+            (f"{tokens / n:,.1f}{unit} tokens" for unit, n in (("M", 1e6), ("k", 1e3)) if tokens >= n), ""
+        )
+        parts.append(scaled or count(tokens, "token"))
+    return ", ".join(parts)

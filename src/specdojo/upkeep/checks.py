@@ -1,4 +1,4 @@
-"""Finds what would spoil an unattended night. It starts no agent and records nothing."""
+"""Finds what would spoil an unattended night. It makes no request to a model, and records nothing."""
 
 import os
 from collections.abc import Callable, Iterator
@@ -18,6 +18,7 @@ from specdojo.store.projection import Projection
 from specdojo.store.replay import Progress
 from specdojo.system import clock
 from specdojo.text.phrases import count, listing, relative
+from specdojo.upkeep.agent_checks import check_agents
 from specdojo.upkeep.environment import shortfalls
 from specdojo.upkeep.installation import installed
 from specdojo.upkeep.schedulers import SCHEDULERS
@@ -129,6 +130,7 @@ class _Checks:
                 yield "problem", f"{program} is not on the scheduler's PATH. {_REINSTALL}"
             else:
                 yield "ok", f"{name}: {found}"
+        yield from check_agents(self._config, self._layout)
 
     def tasks(self) -> Verdicts:
         enabled = {name for name, agent in self._config.agents.items() if agent.enabled}

@@ -2,6 +2,7 @@
 
 from datetime import datetime
 from shlex import quote
+from textwrap import wrap
 
 from msgspec.structs import replace
 
@@ -11,9 +12,10 @@ from specdojo.core.kinds import Kind
 from specdojo.core.state import Stop, Task
 from specdojo.core.values import Cause, Limit, Stage, State
 from specdojo.text.phrases import count, listing, when
-from specdojo.views.items import Item, Remedy, between, item_for, remedy
+from specdojo.views.items import Item, Remedy, between, ended, item_for, remedy
 
-_QUOTED_LINES = 3
+_QUOTED_LINES, _ASKED_LINES = 3, 8
+_QUOTE_WIDTH = 120  # status has room for two rows of each quote
 
 
 def awaits_person(task: Task, now: datetime) -> bool:
@@ -28,6 +30,8 @@ def task_item(task: Task, holds_up: list[str], now: datetime) -> Item:
         return _cancelled(item, holds_up)
     if task.stop is None or (task.spec.human and task.state is State.DEFERRED):
         item = _for_a_person(item)
+    elif task.stop.cause in (Cause.QUESTION, Cause.STUCK):
+        item = _asked(item, task, task.stop)
     elif task.stop.kind:
         item = _limited(item, task, task.stop, now)
     else:
@@ -47,6 +51,14 @@ def hold_item(agent: str, hold: Limit) -> Item:
         outlook=f"Nothing is launched on {(hold.scope or agent).replace(':', ' ', 1)} until it is cleared.",
         remedies=(remedy("clear", "agent", "clear", agent),),
     )
+
+
+def _asked(item: Item, task: Task, stop: Stop) -> Item:
+    lines = [row for line in stop.reason.splitlines() for row in wrap(line, _QUOTE_WIDTH)]
+    answer = Remedy("answer", f"specdojo exec unblock {quote(task.id)} --msg '…'")
+    rest = [remedy("read", "task", "show", task.id)] if len(lines) > _ASKED_LINES else []
+    story = f"{task.actor} {'asks' if stop.cause is Cause.QUESTION else 'is stuck'}:"
+    return replace(item, story=story, quotes=tuple(lines[:_ASKED_LINES]), remedies=(*rest, answer))
 
 
 def _failed(item: Item, task: Task, stop: Stop) -> Item:
@@ -78,7 +90,7 @@ def _limited(item: Item, task: Task, stop: Stop, now: datetime) -> Item:
 
 def review_item(task: Task, now: datetime) -> Item:
     left_out = task.change.left_out if task.change else ()
-    item = item_for(task, f"{task.actor}, {between(task.since, now)} ago")
+    item = item_for(task, ended(task, now))
     return replace(item, story=f"Left out: {listing(left_out, 3)}." if left_out else "")
 
 

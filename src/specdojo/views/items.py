@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from specdojo.core.state import Task
 from specdojo.core.values import State
-from specdojo.text.phrases import span
+from specdojo.text.phrases import span, spending
 
 
 class Remedy(Struct, frozen=True):
@@ -52,6 +52,12 @@ def between(earlier: datetime, later: datetime) -> str:
     return span(length if length < minute else length - length % minute)
 
 
+def ended(task: Task, now: datetime) -> str:
+    """Who finished it, what that cost, and when."""
+    cost = spending(task.cost.tokens if task.cost.cost_usd is None else None, task.cost.cost_usd)
+    return ", ".join(filter(None, [task.actor, cost, f"{between(task.since, now)} ago"]))
+
+
 def item_for(task: Task, aside: str = "") -> Item:
     return Item(label=task.state.value, name=task.id, title=task.spec.headline, aside=aside)
 
@@ -78,11 +84,15 @@ class Section(Struct, frozen=True):
 
 
 class Overview(Struct, frozen=True, kw_only=True):
-    """A project at one moment. `needs_you` comes before the `others`, and any section may be empty."""
+    """A project at one moment. `needs_you` comes before the `others`, and any section may be empty.
+
+    `night` tells what the latest stretch of runs cost, if that is known.
+    """
 
     project: str
     now: datetime
     counts: dict[State, int]
+    night: str
     warnings: list[str]
     needs_you: Section
     others: list[Section]

@@ -11,9 +11,9 @@ from specdojo.core.values import State
 from specdojo.scheduling.routines.heartbeat import stranding_hint
 from specdojo.store.projection import Projection
 from specdojo.system import locks
-from specdojo.text.phrases import listing, local
+from specdojo.text.phrases import count, listing, local, spending
 from specdojo.views import attention
-from specdojo.views.items import Item, Overview, Section, between, item_for
+from specdojo.views.items import Item, Overview, Section, between, ended, item_for
 from specdojo.views.status import BY_URGENCY, Describer, reason_of
 from specdojo.workspace import Workspace, require
 
@@ -36,7 +36,7 @@ class _Survey:
         self._pool = workspace.pool(board)
         self._now = self._pool.now
         self._describer = Describer(board, self._pool)
-        self._agents = [] if states else list(map(self._describer.agent, self._pool.eligible()))
+        self._agents = [] if states else list(map(self._describer.agent, self._pool.enabled()))
         self._counts = {state: board.count(state) for state in BY_URGENCY}
         self._deferred = self._in_state(State.DEFERRED)
         self._for_people = list(board.ready_for_people()) if State.TODO in self._states else []
@@ -47,6 +47,7 @@ class _Survey:
             project=self._layout.root.name,
             now=self._now,
             counts=self._counts,
+            night=self._night(),
             warnings=self._missing_agents(),
             needs_you=self._needs_you(),
             others=[
@@ -59,6 +60,12 @@ class _Survey:
                 self._finished(),
             ],
         )
+
+    def _night(self) -> str:
+        night = self._pool.project.night
+        if night is None or not (cost := spending(night.cost.tokens, night.cost.cost_usd)):
+            return ""
+        return f"{count(night.runs, 'run')} since {local(night.since.replace(second=0), self._now)}: {cost}"
 
     def _in_state(self, state: State) -> list[Task]:
         return list(self._board.in_state(state)) if state in self._states else []
@@ -83,7 +90,7 @@ class _Survey:
         items = [
             replace(
                 item_for(task, between(task.since, self._now)),
-                story=f"Waits for {listing(task.behind, 3)}, which it builds on." if task.behind else "",
+                story=f"Waits for {listing(task.behind, 3)} to be back in review." if task.behind else "",
             )
             for task in tasks
         ]
@@ -108,7 +115,7 @@ class _Survey:
         ]
         if not unmanned:
             return []
-        if not self._pool.eligible():
+        if not self._pool.enabled():
             return [f"No agent is enabled. Add one to {self._layout.config}."]
         names = listing(sorted({name for allowed_agents in unmanned for name in allowed_agents}))
         return [f"Some tasks can't start until one of these is enabled in {self._layout.config}: {names}."]
@@ -195,8 +202,5 @@ class _Survey:
         states = tuple(s for s in (State.DONE, State.CANCELLED) if s in self._states and self._counts[s])
         tasks = [t for state in states for t in self._board.latest(state, self._most or self._counts[state])]
         tasks.sort(key=lambda task: task.since, reverse=True)
-        items = [
-            item_for(task, ", ".join(filter(None, [task.actor, f"{between(task.since, self._now)} ago"])))
-            for task in self._first(tasks)
-        ]
+        items = [item_for(task, ended(task, self._now)) for task in self._first(tasks)]
         return Section("Finished", items, sum(self._counts[state] for state in states), states)

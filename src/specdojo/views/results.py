@@ -40,9 +40,9 @@ class Result(Struct, frozen=True, kw_only=True):
     left_out: tuple[str, ...]
     denied: tuple[str, ...]
     worktree: str | None
-    summary: str | None = None
-    tokens: int | None = None
-    cost_usd: float | None = None
+    summary: str | None
+    tokens: int | None
+    cost_usd: float | None
 
 
 def results_of(git: Git, stack: Stack, tasks: Mapping[str, Task]) -> list[Result]:
@@ -63,8 +63,11 @@ def _result(task: Task, commit: str | None, lines: dict[str, Lines]) -> Result:
         verified=bool(task.checks),
         checks=task.checks,
         left_out=task.change.left_out,
-        denied=task.change.denied,
+        denied=task.denied,
         worktree=task.worktree,
+        summary=(task.verdict and task.verdict.summary) or None,
+        tokens=task.cost.tokens,
+        cost_usd=task.cost.cost_usd,
     )
 
 

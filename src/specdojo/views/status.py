@@ -5,6 +5,7 @@ from shlex import quote
 
 from msgspec import Struct
 
+from specdojo.core.decide.landing import awaited_for_repair
 from specdojo.core.kinds import Kind, ResumeSource
 from specdojo.core.outcome import Window
 from specdojo.core.pool import AgentPool, account_scope
@@ -43,6 +44,9 @@ class TaskStatus(Struct, frozen=True, kw_only=True, gc=False):
         since: when it came into its state.
         run: the id of the run in progress.
         commit: where its work landed.
+        summary: the words of the agent that called it done.
+        tokens: how many its runs have used, as far as their CLIs tell.
+        cost_usd: what they have cost, likewise.
     """
 
     id: str
@@ -66,6 +70,9 @@ class TaskStatus(Struct, frozen=True, kw_only=True, gc=False):
     since: datetime
     run: str | None
     commit: str | None
+    summary: str | None
+    tokens: int | None
+    cost_usd: float | None
 
     def why_not_started(self, now: datetime) -> str:
         if self.waiting_for:
@@ -132,7 +139,7 @@ class Backlog(Struct, frozen=True, kw_only=True):
 def reason_of(task: Task) -> str:
     stop = task.stop or _NO_STOP
     if stop.unblocked_by:
-        return f"unblocked by {stop.unblocked_by}" + (f": {task.advice}" if task.advice else "")
+        return f"unblocked by {stop.unblocked_by}" + (f": {stop.msg}" if stop.msg else "")
     return stop.reason
 
 
@@ -171,11 +178,14 @@ class Describer:
             since=task.since,
             run=task.run,
             commit=task.commit,
+            summary=(task.verdict and task.verdict.summary) or None,
+            tokens=task.cost.tokens,
+            cost_usd=task.cost.cost_usd,
         )
 
     def _waiting_for(self, task: Task) -> str | None:
-        if task.behind:
-            return f"{listing(task.behind, 5)}, which it builds on, to be back in review"
+        if others := task.behind or awaited_for_repair(self._board, task):
+            return f"{listing(others, 5)} to be back in review"
         if task.state is State.VERIFYING and (stall := self._pool.project.stalls.get("verify")):
             return f"verify to work: {stall.fault.reason.partition('\n')[0]}"
         if task.state is State.REVIEW and (stall := self._pool.project.stalls.get("accept")):

@@ -1,12 +1,13 @@
 """Events as sentences."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 
 import click
 
 from specdojo.core import events as e
 from specdojo.core.kinds import Kind, ResumeSource
-from specdojo.text.phrases import listing, when
+from specdojo.core.values import Cause
+from specdojo.text.phrases import listing, span, spending, when
 from specdojo.text.printable import one_line, printable
 
 _SOURCES = {
@@ -31,6 +32,17 @@ def verb(event: e.Event) -> str:
 
 def tell(event: e.Event, now: datetime) -> str:
     """What happened, in one or more lines, with times relative to `now`. It may hold an agent's own text."""
+    story = _tell(event, now)
+    if (
+        isinstance(event, e.RunEnd)
+        and event.report
+        and (cost := spending(event.report.tokens, event.report.cost_usd))
+    ):
+        return f"{story}\nthe run took {span(timedelta(seconds=event.report.seconds))}: {cost}"
+    return story
+
+
+def _tell(event: e.Event, now: datetime) -> str:
     match event:
         case e.Added() | e.Revised():
             after = f" (after {listing(list(event.spec.after), 5)})" if event.spec.after else ""
@@ -39,10 +51,16 @@ def tell(event: e.Event, now: datetime) -> str:
             return f"to {event.by}, after {_limit(event.limit.kind)}:\n{_quoted(event.limit.message)}"
         case e.Retried(cause="repair"):
             return f"back to {event.by} to repair: {event.reason}"
+        case e.Retried(cause="unfinished"):
+            return f"{event.by} is asked to go on: {event.reason}"
+        case e.Retried(cause="sandbox"):
+            return f"{event.by} may run only `verify`, because its sandbox can't start: {event.reason}"
         case e.Retried():
             return f"{event.by} starts afresh, because its conversation is gone"
         case e.Started():
             return _started(event)
+        case e.Halted(cause=Cause.QUESTION | Cause.STUCK):
+            return f"{event.by} {'asks' if event.cause is Cause.QUESTION else 'is stuck'}: {event.reason}"
         case e.Halted():
             return _halted(event, now)
         case e.Returned():
@@ -56,7 +74,8 @@ def tell(event: e.Event, now: datetime) -> str:
             passed = " and ".join(f"`{check}`" for check in event.checks)
             return f"passed {passed}" if passed else "with no `verify` to run"
         case e.Displaced():
-            return f"waits for {listing(event.behind, 5)}, which it builds on"
+            why = "must be repaired first" if event.in_turn else "it builds on"
+            return f"waits for {listing(event.behind, 5)}, which {why}"
         case e.Included():
             return f"by {event.by}: {listing(event.paths, 5)}"
         case e.Rejected():

@@ -50,6 +50,7 @@ class _Page:
     def lines(self) -> Iterator[str]:
         overview = self._overview
         yield self._summary()
+        yield from (style(line, dim=True) for line in _wrap(overview.night, self._width))
         if not any(overview.counts.values()):
             yield 'Add one: specdojo task add fix-login --prompt "Fix the login redirect"'
         for warning in overview.warnings:

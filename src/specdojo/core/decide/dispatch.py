@@ -7,6 +7,7 @@ from typing import get_args
 from msgspec import Struct
 from msgspec.structs import replace
 
+from specdojo.core.decide.landing import awaited_for_repair
 from specdojo.core.events import SPECDOJO, Claimed, Resumed, Started
 from specdojo.core.pool import AgentPool
 from specdojo.core.state import Strategy, Task, TaskQueries
@@ -67,6 +68,8 @@ def picks(board: TaskQueries, pool: AgentPool, request: RunRequest) -> Iterator[
     if not has_free_slot(pool, request):
         return
     for task in _candidates(board, pool, request):
+        if awaited_for_repair(board, task):
+            continue
         if task.state is State.TODO:
             agent = pool.to_start(task.spec.agents)
         elif task.stage is Stage.INTEGRATION:

@@ -3,18 +3,20 @@
 from datetime import datetime, timedelta
 from typing import Any
 
-from msgspec import Struct
+from msgspec import UNSET, Struct, UnsetType
 from msgspec.structs import replace
 
 from specdojo.core import events as e
 from specdojo.core.config import Config
 from specdojo.core.kinds import Kind, ResumeSource
-from specdojo.core.outcome import Outcome, Window
+from specdojo.core.outcome import Outcome, RunReport, Verdict, Window
 from specdojo.core.pool import AgentPool, account_scope, agent_scope
 from specdojo.core.state import Claim, Task
 from specdojo.core.values import Cause, Change, Fault, Limit, Stage
 
 MAX_MESSAGE = 500
+MAX_REASON = 8000
+MOST_REMINDERS = 2
 UNSTATED_SECONDS = timedelta(seconds=60)
 FIRST_BACKOFF, LONGEST_BACKOFF = timedelta(seconds=30), timedelta(hours=1)
 
@@ -75,6 +77,7 @@ class Ending(Struct, frozen=True, kw_only=True):
     stage: Stage
     run: str | None = None
     conversation: str | None = None
+    report: RunReport | UnsetType = UNSET
 
     @property
     def _claim(self) -> Claim:
@@ -86,6 +89,7 @@ class Ending(Struct, frozen=True, kw_only=True):
             "task": self.task.id,
             "by": self.by,
             "conversation": self.conversation,
+            "report": self.report,
         } | fields
 
     def _stopped(self, reason: str) -> dict[str, Any]:
@@ -194,6 +198,23 @@ class Ending(Struct, frozen=True, kw_only=True):
         if not fault.cause.repairable or self.task.repairs >= pool.config.repair_rounds:
             return self.failed(fault)
         return self._retried(pool, fault, next_run, cause="repair", fault=fault.cause)
+
+    def asked(self, verdict: Verdict) -> e.Blocked:
+        """The agent has a question, or has given up."""
+        return self.failed(
+            Fault(Cause(verdict.status), verdict.summary[:MAX_REASON] or "(it didn't say why)")
+        )
+
+    def unfinished(self, pool: AgentPool, reason: str, next_run: str) -> e.TaskEvent:
+        if self.task.reminders >= MOST_REMINDERS:
+            asked = f"the agent was asked {MOST_REMINDERS} times to go on, and has not said that it is done"
+            return self.failed(Fault(Cause.UNFINISHED, f"{asked}: {reason}"))
+        return self._retried(pool, Fault(Cause.UNFINISHED, reason), next_run, cause="unfinished")
+
+    def without_sandbox(self, pool: AgentPool, reason: str, next_run: str) -> e.TaskEvent:
+        """The CLI ended before it had begun a conversation."""
+        unchanged = replace(self, conversation=self.task.conversation(self.by))
+        return unchanged._retried(pool, Fault(Cause.FAILURE, reason), next_run, cause="sandbox")
 
     def lost_conversation(self, pool: AgentPool, reason: str, next_run: str) -> e.TaskEvent:
         forgotten = replace(self, conversation=None)

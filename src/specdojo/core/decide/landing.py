@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from specdojo.core import events as e
 from specdojo.core.config import Config
 from specdojo.core.state import ProjectState, Task, TaskQueries
-from specdojo.core.values import Cause, Fault, State
+from specdojo.core.values import Cause, Fault, Stage, State
 
 FIRST_RETRY, LONGEST_RETRY = timedelta(seconds=5), timedelta(minutes=15)
 
@@ -17,13 +17,34 @@ def in_stack_order(tasks: Iterable[Task]) -> list[Task]:
     return sorted(tasks, key=lambda task: (task.place is None, task.place or task.finished))
 
 
+def dependencies(board: TaskQueries, task: Task) -> list[Task]:
+    """The tasks in its `after` whose work is not on the base, and that it is not to go on without."""
+    others = (other for other in map(board.find, task.spec.after) if other and not other.has_landed)
+    return [other for other in others if not (other.state is State.CANCELLED and other.id in task.waived)]
+
+
 def needs(board: TaskQueries, task: Task) -> list[Task]:
     """The tasks that must be below this one's change in the stack."""
-    named = [t for t in map(board.find, task.spec.after) if t and t.state is not State.DONE]
-    if task.goes_on_alone:
-        named = [other for other in named if other.state is not State.CANCELLED]
-    in_fact = (t for t in map(board.find, task.behind) if t and not t.state.closed and t not in named)
-    return [*named, *in_fact]
+    named = dependencies(board, task)
+    others = (other for other in map(board.find, task.behind) if other and other not in named)
+    return [
+        *named,
+        *(other for other in others if (is_coming_back(other) if task.in_turn else not other.state.closed)),
+    ]
+
+
+def is_coming_back(task: Task) -> bool:
+    """Whether its change is in the stack, or will be with no person's help."""
+    return task.change is not None and task.state is not State.BLOCKED
+
+
+def awaited_for_repair(board: TaskQueries, task: Task) -> list[str]:
+    """A repair is made on the review stack, so the task's dependencies must be there."""
+    if not (task.to_repair and task.change and task.stage is Stage.AGENT):
+        return []
+    return [
+        other.id for other in dependencies(board, task) if other.state not in (State.REVIEW, State.CANCELLED)
+    ]
 
 
 def may_wait_for(board: TaskQueries, task: Task, other: Task) -> bool:
@@ -38,9 +59,12 @@ def may_wait_for(board: TaskQueries, task: Task, other: Task) -> bool:
     return not other.state.closed
 
 
-def displaced(task: Task, behind: tuple[str, ...], now: datetime) -> list[e.Displaced]:
-    known = task.behind == behind and task.place is None
-    return [] if known else [e.Displaced(at=now, task=task.id, by=e.SPECDOJO, behind=behind)]
+def displaced(task: Task, behind: list[Task], now: datetime, *, in_turn: bool) -> list[e.Displaced]:
+    """That also takes it to the top, so it is said again if one of them has come back above it."""
+    names = tuple(other.id for other in behind)
+    if task.behind == names and not any(other.state is State.REVIEW for other in behind):
+        return []
+    return [e.Displaced(at=now, task=task.id, by=e.SPECDOJO, behind=names, in_turn=in_turn)]
 
 
 def waiting_to_verify(board: TaskQueries) -> list[Task]:

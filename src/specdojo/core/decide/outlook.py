@@ -6,7 +6,7 @@ from datetime import datetime
 from msgspec import Struct
 
 from specdojo.core.decide.dispatch import RunRequest, has_free_slot, is_ready
-from specdojo.core.decide.landing import waiting_to_verify
+from specdojo.core.decide.landing import awaited_for_repair, waiting_to_verify
 from specdojo.core.pool import AgentPool
 from specdojo.core.state import Task, TaskQueries
 from specdojo.core.values import Stage, State
@@ -31,7 +31,8 @@ def outlook(board: TaskQueries, pool: AgentPool, request: RunRequest) -> Outlook
     else:
         deferred, agent_lists = board.in_state(State.DEFERRED), board.agent_lists() if request.start else []
 
-    moments = [(at, f"{t.id} is due") for t in deferred if not t.spec.human and (at := resumable_at(t, pool))]
+    deferred = (t for t in deferred if not (t.spec.human or awaited_for_repair(board, t)))
+    moments = [(at, f"{t.id} is due") for t in deferred if (at := resumable_at(t, pool))]
     moments += [
         (at, "an agent is free") for wanted in agent_lists if (at := pool.available_at(wanted, new_work=True))
     ]
