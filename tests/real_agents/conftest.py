@@ -33,7 +33,8 @@ def add_agent(clis, sandbox, project):
 
         def add(provider, **settings):
             model = servers.enter_context(MOCKS[provider](sandbox.listen()))
-            settings = model.connect(sandbox.home) | settings
+            own = model.connect(sandbox.home)
+            settings = own | settings | {"env": own["env"] | settings.get("env", {})}
             project.add_agent(provider, provider=provider, command=[str(clis[provider])], **settings)
             return model
 

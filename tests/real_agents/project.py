@@ -34,8 +34,22 @@ class Project:
         self.git("add", ".specdojo")
         self.git("commit", "--message=Configure specdojo")
 
+    def program(self, name, script):
+        """Put a program on the PATH of specdojo and its agents."""
+        file = Path(self.sandbox.env["PATH"], name)
+        file.unlink(missing_ok=True)  # it may be a link to the machine's
+        file.write_text(f"#!/bin/sh\n{script}\n")
+        file.chmod(0o755)
+
+    def review(self):
+        [result] = json.loads(self.specdojo("review", "--json"))["tasks"]
+        return result
+
     def add_agent(self, name, **settings):
         self.configure(agents={**self._config["agents"], name: settings})
+
+    def change_agent(self, name, **settings):
+        self.add_agent(name, **self._config["agents"][name] | settings)
 
     def specdojo(self, *args, status=0):
         """Return the output of a command that must exit with `status`."""

@@ -8,7 +8,7 @@ from pathlib import Path
 from tests.real_agents.install import require
 
 # PATH holds only these, so an agent CLI that is installed on the machine cannot be found by name.
-PROGRAMS = ("bash", "cat", "env", "git", "ls", "node", "sh", "uname")
+PROGRAMS = ("bash", "bwrap", "cat", "env", "git", "ls", "node", "sh", "sleep", "socat", "touch", "uname")
 COMMAND_TIMEOUT = 180
 
 

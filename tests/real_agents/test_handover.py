@@ -12,7 +12,7 @@ pytestmark = pytest.mark.real_agents
 def test_codex_takes_over_from_a_limited_claude_with_a_note_and_the_work_of_both_lands(project, add_agent):
     claude, codex = add_agent("claude"), add_agent("codex")
     claude.will(claude.write("first.txt", "by Claude"), claude.limit(timedelta(hours=2)))
-    codex.will(codex.write("second.txt", "by Codex"), codex.say("Done."))
+    codex.will(codex.write("second.txt", "by Codex"), codex.finish())
 
     project.specdojo("exec", "run", "--auto")
 

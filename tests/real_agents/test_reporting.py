@@ -13,7 +13,7 @@ pytestmark = pytest.mark.real_agents
 @pytest.mark.parametrize("provider", ["claude", "codex"])
 def test_agent_list_shows_the_window_usage_that_the_cli_last_reported(project, add_agent, provider):
     model = add_agent(provider)
-    model.will(model.write("first.txt", "hello"), model.say("Done.", used_percent=42))
+    model.will(model.write("first.txt", "hello"), model.finish("Done.", used_percent=42))
     project.specdojo("exec", "run", "--auto")
 
     [agent] = json.loads(project.specdojo("agent", "list", "--json"))["agents"]
@@ -24,10 +24,11 @@ def test_agent_list_shows_the_window_usage_that_the_cli_last_reported(project, a
 @pytest.mark.parametrize("provider", MOCKS)
 def test_logs_show_what_the_agent_did_and_said_as_text_and_not_as_json(project, add_agent, provider):
     model = add_agent(provider)
-    model.will(model.write("first.txt", "hello"), model.say('I wrote "hello".\nThat is all.'))
+    words = 'I wrote "hello".\nThat is all.'
+    model.will(model.write("first.txt", "hello"), model.say(words), model.finish())
     project.specdojo("exec", "run", "--auto")
 
-    logs = project.specdojo("exec", "logs", TASK)
+    logs = project.specdojo("exec", "logs", TASK, "--all")
 
     assert "first.txt" in logs
     assert 'I wrote "hello".' in logs

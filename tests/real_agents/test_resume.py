@@ -72,7 +72,7 @@ def test_the_task_survives_a_limit_on_its_first_request_and_another_after_resumi
     assert project.task()["state"] == "deferred"
     assert [event["type"] for event in project.history()].count("redeferred") == 1
 
-    model.will(model.write("second.txt", "written after it"), model.say("Done."))
+    model.will(model.write("second.txt", "written after it"), model.finish())
     project.resume_now()
     assert PROMPT in model.first_request()
     assert EARLIER_TURN in model.first_request()
@@ -111,7 +111,7 @@ def run_into_limit(project, model, resets_in):
     """Return the deferred task, with the mock ready to finish it."""
     model.will(model.write("first.txt", EARLIER_TURN), model.limit(resets_in))
     project.specdojo("exec", "run", "--auto")
-    model.will(model.write("second.txt", "written after it"), model.say("Done."))
+    model.will(model.write("second.txt", "written after it"), model.finish())
 
     task = project.task()
     assert (task["state"], task["auto_resume"], task["attempts"]) == ("deferred", True, 1)
@@ -154,7 +154,7 @@ def test_a_resumed_claude_that_is_denied_its_edit_does_not_land_the_half_done_wo
     model.will(model.write("first.txt", "half"), model.limit(HOURS))
     project.specdojo("exec", "run", "--auto")
 
-    model.will(model.write(".claude/settings.json", "{}"), model.say("I may not write that."))
+    model.will(model.write(".claude/settings.json", "{}"), model.finish("I may not write that."))
     project.specdojo("exec", "unblock", TASK)
     project.specdojo("exec", "resume", "--due", status=1)
 

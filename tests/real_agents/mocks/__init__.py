@@ -1,7 +1,7 @@
 """A mock model server for each CLI.
 
 Each has `connect`, which also sets `sessions` to the folder where the CLI keeps its conversations, and the
-replies `say`, `write`, `limit` and `refuse_login`.
+replies `say`, `write`, `run`, `finish`, `limit` and `refuse_login`. `results` has what the tools answered.
 """
 
 from tests.real_agents.mocks.claude import Claude

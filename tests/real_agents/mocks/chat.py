@@ -15,6 +15,14 @@ class ChatCompletions(MockModel):
         call = {"index": 0, "id": f"call_{uuid.uuid4().hex}", "type": "function", "function": function}
         return lambda: _completion({"tool_calls": [call]}, "tool_calls")
 
+    def run(self, command):
+        return self.call("bash", command=command, description="Run a command")
+
+    def results(self):
+        return [
+            str(message["content"]) for message in self.requests[-1]["messages"] if message["role"] == "tool"
+        ]
+
     def refuse_login(self):
         error = {"code": "invalid_api_key", "message": "Incorrect API key provided"}
         return lambda: json_response(401, {"error": error})

@@ -27,10 +27,24 @@ class Claude(MockModel):
         block, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": text}
         return lambda: _message(block, delta, "end_turn", _usage_headers(used_percent))
 
+    def call(self, tool, arguments, used_percent=None):
+        block = {"type": "tool_use", "id": f"toolu_{uuid.uuid4().hex}", "name": tool, "input": {}}
+        delta = {"type": "input_json_delta", "partial_json": json.dumps(arguments)}
+        return lambda: _message(block, delta, "tool_use", _usage_headers(used_percent))
+
     def write(self, path, content):
-        block = {"type": "tool_use", "id": f"toolu_{uuid.uuid4().hex}", "name": "Write", "input": {}}
-        arguments = json.dumps({"file_path": path, "content": f"{content}\n"})
-        return lambda: _message(block, {"type": "input_json_delta", "partial_json": arguments}, "tool_use")
+        return self.call("Write", {"file_path": path, "content": f"{content}\n"})
+
+    def run(self, command, **options):
+        return self.call("Bash", {"command": command, **options})
+
+    def conclude(self, verdict, **options):
+        return self.call("StructuredOutput", verdict, **options)
+
+    def results(self):
+        contents = (message["content"] for message in self.requests[-1]["messages"])
+        blocks = (block for content in contents if isinstance(content, list) for block in content)
+        return [str(block["content"]) for block in blocks if block["type"] == "tool_result"]
 
     def limit(self, resets_in):
         def reply():

@@ -47,8 +47,18 @@ class Codex(MockModel):
 
     def write(self, path, content):
         patch = json.dumps(f"*** Begin Patch\n*** Add File: {path}\n+{content}\n*** End Patch\n")
+        return self.call("apply_patch", patch)
+
+    def run(self, command):
+        return self.call("exec_command", json.dumps({"cmd": command}))
+
+    def call(self, tool, argument):
         call = {"type": "custom_tool_call", "call_id": f"call_{uuid.uuid4().hex}", "name": "exec"}
-        return lambda: _response({**call, "input": f"text(await tools.apply_patch({patch}))"})
+        return lambda: _response({**call, "input": f"text(await tools.{tool}({argument}))"})
+
+    def results(self):
+        items = self.requests[-1]["input"]
+        return [str(item["output"]) for item in items if item.get("type") == "custom_tool_call_output"]
 
     def limit(self, resets_in, weekly=False, windows=True):
         full, other = ("secondary", "primary") if weekly else ("primary", "secondary")

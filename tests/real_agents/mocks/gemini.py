@@ -18,7 +18,7 @@ class Gemini(MockModel):
         (home / ".gemini" / "settings.json").write_text(json.dumps(settings))
         self.sessions = home / ".gemini" / "tmp"
         return {
-            "args": ["-m", "gemini-2.5-pro"],
+            "model": "gemini-2.5-pro",
             "env": {"GOOGLE_GEMINI_BASE_URL": self.url, "GEMINI_API_KEY": "dummy"},
         }
 
@@ -28,6 +28,15 @@ class Gemini(MockModel):
     def write(self, path, content):
         call = {"name": "write_file", "args": {"file_path": path, "content": f"{content}\n"}}
         return lambda: _candidate({"functionCall": call})
+
+    def run(self, command):
+        return lambda: _candidate(
+            {"functionCall": {"name": "run_shell_command", "args": {"command": command}}}
+        )
+
+    def results(self):
+        parts = (part for content in self.requests[-1]["contents"] for part in content["parts"])
+        return [str(part["functionResponse"]["response"]) for part in parts if "functionResponse" in part]
 
     def limit(self, resets_in):
         def reply():

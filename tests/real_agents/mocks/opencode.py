@@ -18,7 +18,7 @@ class Opencode(ChatCompletions):
             "models": {"model": {"name": "model"}},
         }
         return {
-            "args": ["-m", "mock/model"],
+            "model": "mock/model",
             "env": {
                 "OPENCODE_CONFIG_CONTENT": json.dumps({"provider": {"mock": provider}}),
                 "OPENCODE_DISABLE_AUTOUPDATE": "1",

@@ -56,6 +56,13 @@ class MockModel:
             self._script = list(replies)
             self.requests = []
 
+    def finish(self, summary="Done.", status="done", **options):
+        """The reply that ends a run with a verdict."""
+        return self.conclude({"status": status, "summary": summary, "subject": None}, **options)
+
+    def conclude(self, verdict, **options):
+        return self.say(json.dumps(verdict), **options)
+
     def first_request(self):
         """The first request since `will`, as text to search."""
         return json.dumps(self.requests[0], ensure_ascii=False)
