@@ -10,8 +10,11 @@ from specdojo.cli.groups import LazyGroup, MainGroup
     homes={
         "init": "setup:init",
         "demo": "demo:demo",
+        "status": "status:status",
         "review": "review:review",
         "config": "setup:config",
+        "pause": "pausing:pause",
+        "unpause": "pausing:unpause",
         "doctor": "doctor:doctor",
         "gc": "gc:gc",
         "report": "report:report",
@@ -30,7 +33,7 @@ def main() -> None:
       specdojo init
       specdojo task add fix-login --prompt "Fix the login redirect"
       specdojo routine install
-      specdojo exec status
+      specdojo status
       specdojo review
     """
 
@@ -42,7 +45,7 @@ def main() -> None:
         **{name: f"running:{name}" for name in ("run", "resume", "cycle")},
         **{name: f"{name}:{name}" for name in ("status", "history", "logs", "rebuild", "classify")},
         **{name: f"verbs:{name}" for name in ("claim", "block", "unblock", "complete")},
-        **{name: f"verbs:{name}" for name in ("release", "cancel", "reopen", "note")},
+        **{name: f"verbs:{name}" for name in ("release", "cancel", "reopen", "note", "retry")},
     },
 )
 def exec_() -> None:

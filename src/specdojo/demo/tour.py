@@ -14,6 +14,7 @@ from specdojo.errors import SpecdojoError
 from specdojo.git.command import Git, environment
 from specdojo.project import Project
 from specdojo.system import clock
+from specdojo.system.layout import find_layout
 
 _RACERS = 4
 _SPECDOJO = sys.executable, "-m", "specdojo"
@@ -75,6 +76,9 @@ def _make_repository(repository: Path) -> Git:
 
     git = Git(repository)
     git("init", "--quiet", "--initial-branch=main")
+    layout = find_layout(repository)
+    layout.state.mkdir(mode=0o700)
+    layout.unlisted.touch()
     git("config", "commit.gpgsign", "false")
     git("config", "core.hooksPath", ".git/hooks")  # not the user's global ones
     (repository / "README.md").write_text("A demo\n", encoding="utf-8")
