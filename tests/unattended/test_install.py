@@ -277,3 +277,57 @@ def test_uninstall_says_what_it_removes(repo, programs):
     name = repo.json("routine", "install")["name"]
     assert repo.cli("routine", "uninstall", "--print") == f"Would remove {name} from systemd.\n"
     assert repo.cli("routine", "uninstall") == f"Removed {name} from systemd.\n"
+
+
+SELECTION = {
+    "CLAUDE_CODE_USE_FOUNDRY": "1",
+    "CLOUD_ML_REGION": "us-east5",
+    "ANTHROPIC_MODEL": "arn:aws:bedrock:us-east-1:123456789012:inference-profile/opus[1m]",
+    "ANTHROPIC_DEFAULT_HAIKU_MODEL": "claude-haiku-4-5@20251001",
+    "ANTHROPIC_BASE_URL": "https://gateway.invalid:8443/anthropic/v1beta1/",
+    "AZURE_OPENAI_ENDPOINT": "https://shop.azure.invalid/openai/deployments/gpt-4o",
+    "GOOGLE_GENAI_USE_VERTEXAI": "true",
+    "GOOGLE_APPLICATION_CREDENTIALS": "/keys/service.json",
+}
+
+
+@pytest.mark.parametrize(
+    ("scheduler", "zone"), list(zip(SCHEDULERS, ["JST-9", "<+09>-9", "JST-9"], strict=True))
+)
+def test_a_ticks_agent_gets_the_provider_and_the_zone(repo, programs, monkeypatch, scheduler, zone):
+    for name, value in (wanted := SELECTION | {"TZ": zone}).items():
+        monkeypatch.setenv(name, value)
+    repo.agent(script=f'env > "$TOP/env"; {WRITE}')
+    repo.configure(routines=CYCLE | {"night": {"action": "exec-auto", "cron": "0 3 * * *"}})
+    repo.add("t")
+    entry = upkeep.install(repo.project, scheduler)
+    if scheduler == "cron":
+        run_as_cron(programs.crontab.read_text(), drops_backslashes=True)
+    else:
+        STARTERS[scheduler](entry)
+    wait_for_summary(entry, "1 done")
+    assert {f"{name}={value}" for name, value in wanted.items()} <= {
+        *(repo.top / "env").read_text().splitlines()
+    }
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("ANTHROPIC_BASE_URL", "https://me:hunter2@gateway.invalid"),
+        ("ANTHROPIC_BASE_URL", "https://me:a/hunter2@gateway.invalid"),
+        ("OPENAI_BASE_URL", "https://gateway.invalid/v1?code=hunter2"),
+        ("OPENAI_BASE_URL", "https://gateway.invalid/v1#hunter2"),
+        ("GOOGLE_GEMINI_BASE_URL", "https://gateway.invalid/9f8e7d6c5b4ahunter2/v1"),
+        ("GOOGLE_GEMINI_BASE_URL", "https://gateway.invalid/sk-hunter2/v1"),
+        ("https_proxy", "me:hunter2@proxy.invalid:3128"),
+        ("ANTHROPIC_FOUNDRY_API_KEY", "hunter2"),
+        ("ANTHROPIC_CUSTOM_HEADERS", "Authorization: hunter2"),
+    ],
+)
+def test_what_may_hold_a_secret_is_named_and_not_stored(repo, monkeypatch, name, value):
+    repo.agent("claude", provider="claude")
+    monkeypatch.setenv(name, value)
+    entry = upkeep.install(repo.project, "cron", dry_run=True)
+    assert "hunter2" not in repr(entry)
+    assert " ".join(entry.warnings).count(name) == 1

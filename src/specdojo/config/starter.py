@@ -17,7 +17,10 @@ timeout = "2h"              # for one run
 # How long to wait after a limit that states no time. A kind that is not listed waits for a person.
 [cooldown]
 rate_limit = "15m"
+session_limit = "1h"
 overloaded = "5m"
+timeout = "5m"
+oom = "15m"
 
 # Agents are tried in this order. Each takes `args`, such as ["--model", "opus"].
 {agents}

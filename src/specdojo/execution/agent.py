@@ -1,7 +1,7 @@
 """Launches a configured agent, and reads how its run ended."""
 
 import signal
-from datetime import datetime
+from datetime import datetime, timedelta
 from pathlib import Path
 
 from msgspec import convert
@@ -18,9 +18,13 @@ from specdojo.providers.reading import classify_files, conversation_of, was_inte
 from specdojo.system import clock
 from specdojo.system.layout import Layout
 from specdojo.system.process import DetachedProcess
+from specdojo.system.silence import Patience
 from specdojo.text.phrases import span
 
 _ASKED_TO_END = {128 + number for number in (signal.SIGHUP, signal.SIGINT, signal.SIGTERM)}
+_IDLE_TIMEOUT = timedelta(minutes=30)
+_AFTER_VERDICT = timedelta(seconds=30)
+_RESULT = "result.json"
 
 
 def describe_agent(config: Config, name: str, provider: str | None) -> Agent:
@@ -55,7 +59,7 @@ def read_outcome(agent: Agent, stdout: Path, stderr: Path, exit_code: int, ended
         exit_code=exit_code,
         stdout=stdout,
         stderr=stderr,
-        result=stdout.with_name("result.json"),
+        result=stdout.with_name(_RESULT),
         observed_at=ended_at,
         tz=clock.zone(agent.env.get("TZ")),
         environment=environment() | own_environment(agent),
@@ -63,8 +67,32 @@ def read_outcome(agent: Agent, stdout: Path, stderr: Path, exit_code: int, ended
     )
 
 
+def patience_with(job: DetachedProcess, agent: Agent, config: Config) -> Patience:
+    """A custom agent may well print nothing, and without a result file only its exit is a verdict."""
+    is_custom, result = agent.provider == "custom", job.stdout.with_name(_RESULT)
+
+    def has_verdict() -> bool:
+        if is_custom and not result.exists():
+            return False
+        return read_outcome(agent, job.stdout, job.stderr, 0, clock.now()).verdict is not None
+
+    return Patience(
+        idle=config.idle_timeout or (None if is_custom else _IDLE_TIMEOUT),
+        after_verdict=_AFTER_VERDICT,
+        has_verdict=has_verdict,
+        result=result,
+    )
+
+
 def outcome_of(job: DetachedProcess, agent: Agent, config: Config, ended_at: datetime) -> Outcome | None:
     """How an agent's job ended; None if it was cut short before it had anything to tell."""
+    if job.lingered:
+        return read_outcome(agent, job.stdout, job.stderr, 0, ended_at)
+    if job.fell_silent:
+        message = (
+            f"the agent printed nothing for its idle_timeout, {span(config.idle_timeout or _IDLE_TIMEOUT)}"
+        )
+        return Outcome(kind=Kind.TIMEOUT, message=message, rule="specdojo ended it for its silence")
     if job.timed_out:
         message = f"the run took longer than its timeout, {span(config.timeout)}"
         return Outcome(kind=Kind.TIMEOUT, message=message, rule="specdojo ended it at its deadline")

@@ -14,7 +14,9 @@ from specdojo.core.config import Config
 from specdojo.errors import InputError, RefusedError
 from specdojo.execution.program import find_program, program_name
 from specdojo.project import Project
+from specdojo.scheduling.routines.demand import lease
 from specdojo.scheduling.routines.heartbeat import installation_note, tick_log
+from specdojo.system.awake import end_lease
 from specdojo.system.layout import Layout
 from specdojo.upkeep.environment import python_is_temporary, shortfalls, tick_environment
 from specdojo.upkeep.schedulers import SCHEDULERS
@@ -90,6 +92,7 @@ def uninstall(project: Project, scheduler: str | None = None, *, dry_run: bool =
         if earlier and scheduler in (None, earlier.scheduler):
             installation_note(layout).unlink(missing_ok=True)
             layout.ticked.unlink(missing_ok=True)  # so that the last tick promises no more
+            end_lease(lease(layout))
     return {holder.name: name for holder, name in entries}
 
 

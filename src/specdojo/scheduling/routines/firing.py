@@ -13,10 +13,12 @@ from specdojo.core.events import Fired
 from specdojo.core.names import did_you_mean
 from specdojo.errors import InputError, SpecdojoError
 from specdojo.scheduling.report import Listener, Report
+from specdojo.scheduling.routines.demand import is_needed_by_ticks, lease
+from specdojo.scheduling.routines.heartbeat import note_tick
 from specdojo.scheduling.routines.slots import MINUTE, Note, is_due, next_slot, open_notes
 from specdojo.scheduling.tick import carry_out
 from specdojo.store.projection import Projection
-from specdojo.system import clock
+from specdojo.system import awake, clock
 from specdojo.workspace import Workspace
 
 _RUNNING, _INTERRUPTED, _CROWDED_OUT = "running", "interrupted", "waiting for another run to end"
@@ -51,14 +53,23 @@ def fire(workspace: Workspace, only: str | None, listener: Listener | None, *, d
         raise InputError(f"There is no routine {only}.{hint}")
     with open_notes(workspace, routines, save=not dry_run) as notes:
         firing = _take_slots(routines, notes, only)
-    if only is None and not dry_run:
-        workspace.layout.ticked.touch()
-    if not firing.routines:
-        return Report()
-    request = _request(routines, list(firing.routines))
+    request = _request(routines, list(firing.routines)) if firing.routines else None
     if dry_run:
-        return carry_out(workspace, request, dry_run=True)
-    return _carry_out(workspace, firing, request, listener)
+        return carry_out(workspace, request, dry_run=True) if request else Report()
+    if only is None:
+        note_tick(workspace)
+    report = _carry_out(workspace, firing, request, listener) if request else Report()
+    if only is None:
+        _stay_awake_if_needed(workspace)
+    return report
+
+
+def _stay_awake_if_needed(workspace: Workspace) -> None:
+    """Until the next tick. While it has runs, the runner sees to that itself."""
+    if is_needed_by_ticks(workspace):
+        awake.renew_lease(lease(workspace.layout))
+    else:
+        awake.end_lease(lease(workspace.layout))
 
 
 def _take_slots(routines: dict[str, Routine], notes: dict[str, Note], only: str | None) -> _Firing:
