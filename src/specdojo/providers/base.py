@@ -10,7 +10,7 @@ from specdojo.core.outcome import Cost, Outcome, Verdict, Window
 from specdojo.limits.classifier import FinalError
 from specdojo.limits.prose import messages
 from specdojo.providers.output import Output, Record, Stream, events_in, text_at
-from specdojo.providers.verdicts import LONGEST_VERDICT, verdict_in
+from specdojo.providers.verdicts import LONGEST_VERDICT, verdict_in, with_verdict_in_words
 from specdojo.text.printable import one_line
 
 NO_END = "The agent's output stops before the end of its run."
@@ -41,12 +41,17 @@ class Provider:
         """One line of output as a short text for people, or None if it is noise."""
         if not (events := events_in(line)):
             return line.rstrip() or None
-        text = one_line(" ".join(self.describe(event)[: 4 * _LONGEST_PROGRESS] for event in events))
+        said = (with_verdict_in_words(self.describe(event)) for event in events)
+        text = one_line(" ".join(words[: 4 * _LONGEST_PROGRESS] for words in said))
         return text[: _LONGEST_PROGRESS - 1] + "…" if len(text) > _LONGEST_PROGRESS else text or None
 
     def describe(self, event: Record) -> str:
         """What `event` tells someone who follows the run, if anything."""
         return ""
+
+    def is_fragment(self, event: Record) -> bool:
+        """Whether `event` has only a piece of a message, which the next may continue."""
+        return False
 
     def final_errors(self, run: Output) -> list[FinalError]:
         """What may be the run's final error, the likeliest first. Structured output beats prose."""

@@ -1,5 +1,6 @@
 """Claude Code. API errors go to stdout, and only `rate_limit_event` has the exact reset."""
 
+import json
 from collections.abc import Iterator
 from itertools import takewhile
 from typing import override
@@ -215,7 +216,10 @@ def _listed_errors(result: Record) -> str:
 
 def _describe_block(block: object) -> str:
     if text_at(block, "type") == "tool_use":
-        return tool_call(text_at(block, "name"), value_at(block, "input"))
+        name, arguments = text_at(block, "name"), value_at(block, "input")
+        if name == "StructuredOutput" and verdict_of(arguments):
+            return f"\n{json.dumps(arguments)}"  # as the other CLIs give a verdict
+        return tool_call(name, arguments)
     return text_at(block, "text")
 
 

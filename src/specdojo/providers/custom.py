@@ -39,6 +39,10 @@ class Custom(Provider):
         return next((text for provider in _BUILT_IN if (text := provider.describe(event))), "")
 
     @override
+    def is_fragment(self, event: Record) -> bool:
+        return any(provider.is_fragment(event) for provider in _BUILT_IN)
+
+    @override
     def final_errors(self, run: Output) -> list[FinalError]:
         return _endings(run) if run.exit_code else []
 

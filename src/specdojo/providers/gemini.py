@@ -40,6 +40,10 @@ class Gemini(Provider):
                 return ""
 
     @override
+    def is_fragment(self, event: Record) -> bool:
+        return event.get("type") == "message" and event.get("delta") is True
+
+    @override
     def error_in_events(self, run: Output) -> FinalError | None:
         # `-o json` prints one object with no type: on stderr if it is an error.
         documents = [*run.stdout.last_events[:1], *(run.stderr.last_events[:1] if run.exit_code else [])]

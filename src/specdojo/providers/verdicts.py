@@ -25,7 +25,20 @@ _QUOTING_WORDS = re.compile(
 
 def verdict_in(message: str) -> Verdict | None:
     """The verdict with which `message` ends. A code fence may close after it, but nothing else may follow."""
-    text = message[-LONGEST_VERDICT:].rstrip().rstrip("`~").rstrip()
+    return _split(message[-LONGEST_VERDICT:])[1]
+
+
+def with_verdict_in_words(message: str) -> str:
+    """`message`, with "done: ..." on a line of its own in place of the verdict with which it ends."""
+    before, verdict = _split(message[-LONGEST_VERDICT:])
+    if verdict is None:
+        return message
+    words = f"{verdict.status}: {verdict.summary}" if verdict.summary else verdict.status
+    return f"{(message[:-LONGEST_VERDICT] + before).rstrip()}\n{words}".lstrip()
+
+
+def _split(message: str) -> tuple[str, Verdict | None]:
+    text = message.rstrip().rstrip("`~").rstrip()
     decoder = json.JSONDecoder(object_pairs_hook=_without_twins)
     for start in reversed(deque(_OBJECT_START.finditer(text), _MOST_INNER_OBJECTS)):
         try:
@@ -33,8 +46,11 @@ def verdict_in(message: str) -> Verdict | None:
         except ValueError, RecursionError:
             continue
         if end == len(text):
-            return None if _introduces_a_quotation(text[: start.start()][-500:]) else verdict_of(value)
-    return None
+            before, lead = text[: start.start()][:-500], text[: start.start()][-500:]
+            if verdict := None if _introduces_a_quotation(lead) else verdict_of(value):
+                return before + _OPENING_FENCE.sub("", lead), verdict
+            break
+    return message, None
 
 
 def verdict_of(value: object) -> Verdict | None:
