@@ -1,5 +1,6 @@
 import os
 import shutil
+from contextlib import ExitStack, closing
 
 import pytest
 from hypothesis import settings
@@ -8,6 +9,14 @@ from tests.repo import Repo
 
 settings.register_profile("specdojo", derandomize=True, deadline=None, database=None)
 settings.load_profile("specdojo")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _own_state_folder(tmp_path_factory):
+    """Whatever runs outside `isolated` must not reach the developer's list of repositories either."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
+        yield
 
 
 @pytest.fixture
@@ -21,8 +30,9 @@ def isolated(tmp_path, monkeypatch):
     monkeypatch.setenv("TZ", "UTC")
     monkeypatch.setenv("USER", "tester")
     # `doctor` and `run` would start an agent CLI that the developer has installed.
-    stubs = tmp_path / "home" / ".stubs"
-    for name in filter(shutil.which, ("claude", "codex", "gemini", "copilot", "opencode")):
+    stubs = tmp_path / ".stubs"
+    agents = "claude", "codex", "gemini", "copilot", "opencode"
+    for name in filter(shutil.which, (*agents, "caffeinate", "systemd-inhibit")):
         stubs.mkdir(exist_ok=True)
         (stubs / name).write_text("#!/bin/sh\nexit 127\n")
         (stubs / name).chmod(0o755)
@@ -35,3 +45,15 @@ def repo(tmp_path, isolated):
     repo = Repo(tmp_path.resolve())
     yield repo
     repo.close()
+
+
+@pytest.fixture
+def another_repo(tmp_path, isolated):
+    """A function that makes one more repository of the same user."""
+    with ExitStack() as repos:
+
+        def make(name):
+            (top := tmp_path.resolve() / name).mkdir()
+            return repos.enter_context(closing(Repo(top)))
+
+        yield make

@@ -8,6 +8,7 @@ import time
 from pathlib import Path
 
 import tomli_w
+from freezegun import freeze_time
 
 from specdojo import Project
 
@@ -119,6 +120,11 @@ class Repo:
 
     def types(self, task):
         return [event.type for event in self.project.history(task)]
+
+    def when_due(self, task):
+        """One cycle, at the moment for which the task is deferred."""
+        with freeze_time(self.project.task(task).due_at, tick=True):
+            return self.project.cycle()
 
     def hanging_agent(self):
         """Waits for an agent to call `hang`, and returns its pid."""

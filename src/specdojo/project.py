@@ -2,19 +2,21 @@
 
 import os
 from collections.abc import Callable, Iterable, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, Self
 
 from specdojo.core import events as e
+from specdojo.core import faults
 from specdojo.core.decide import by_hand
 from specdojo.core.decide.dispatch import RunRequest
 from specdojo.core.kinds import Kind
 from specdojo.core.state import Strategy, Task
 from specdojo.core.values import State, TaskSpec
 from specdojo.errors import InputError, RefusedError
+from specdojo.operations import elsewhere
 from specdojo.operations.by_hand import Verb, act, complete, take_away
 from specdojo.scheduling.report import Listener, Report
 from specdojo.scheduling.tick import carry_out
@@ -22,7 +24,7 @@ from specdojo.store.projection import Projection
 from specdojo.store.store import Rebuilt
 from specdojo.system import clock
 from specdojo.system.layout import find_layout
-from specdojo.views.status import BY_URGENCY, AgentStatus, Backlog, Describer, TaskStatus
+from specdojo.views.status import BY_URGENCY, AgentStatus, Backlog, Describer, TaskStatus, pause_note
 from specdojo.workspace import Workspace, require
 
 if TYPE_CHECKING:
@@ -154,9 +156,12 @@ class Project:
             return Backlog(
                 running=[task.id for task in pool.running],
                 next_deferred=describer.task(first) if first else None,
+                paused=pause_note(pool),
                 to_review=board.count(State.REVIEW),
                 ready=board.count_ready(),
-                ready_wait_for=waits[0] if waits and all(waits) else None,
+                ready_wait_for="setup to work"
+                if faults.SETUP in board.project.stalls
+                else (waits[0] if waits and all(waits) else None),
             )
 
         return self._store.read(summarize)
@@ -204,6 +209,8 @@ class Project:
             parallel=parallel,
             via="exec run",
         )
+        if task and not dry_run:
+            self.retry()
         report = carry_out(self.workspace, plan, listener, dry_run=dry_run)
         touched = any(getattr(event, "task", None) == plan.task for event in report.events)
         if task and not (touched or report.problems):
@@ -352,11 +359,46 @@ class Project:
     ) -> e.Event:
         """Makes a blocked or deferred task due: now, at a time, or at its limit's stated reset."""
         moment = at if at is None or at == "reset" else _instant(at)
-        return act(
+        event = act(
             self.workspace,
             task,
             lambda board, found, now: by_hand.unblock(board, found, _who(by), msg, moment, now),
         )
+        elsewhere.unblock(self.workspace, [event], moment)
+        return event
+
+    def unblock_all(
+        self, *tasks: str, at: datetime | Literal["reset"] | None = None, by: str | None = None, msg: str = ""
+    ) -> list[e.Event]:
+        """Unblocks these tasks, all or none. With none named it takes every blocked one that `at` suits."""
+        moment = at if at is None or at == "reset" else _instant(at)
+
+        def decide(board: Projection) -> list[e.Event]:
+            named = {found.id: found for found in map(partial(require, board), tasks)}
+            chosen = list(named.values()) or by_hand.blocked(board, with_reset=at == "reset")
+            return by_hand.unblock_all(board, chosen, _who(by), msg, moment, clock.now())
+
+        events = self._store.append(decide)
+        elsewhere.unblock(self.workspace, events, moment)
+        return [event for event in events if isinstance(event, e.Unblocked)]
+
+    def retry(self) -> list[e.Held]:
+        """Gives every agent that is set aside, and every step that waits, its next trial at once."""
+        return self._store.append(lambda board: faults.tried_at_once(board.project, clock.now()))
+
+    def pause(
+        self, *, duration: timedelta | None = None, now: bool = False, by: str | None = None
+    ) -> e.Paused:
+        """Starts nothing more, for a `duration` or until `unpause`. With `now`, running agents are stopped too."""
+        from specdojo.operations.pausing import pause
+
+        return pause(self.workspace, duration, _who(by), now=now)
+
+    def unpause(self, *, by: str | None = None) -> e.Unpaused | None:
+        """Returns None if there was no pause to end."""
+        from specdojo.operations.pausing import unpause
+
+        return unpause(self.workspace, _who(by))
 
     def complete(self, task: str, *, by: str | None = None, msg: str = "", force: bool = False) -> e.Event:
         """Marks a task as done. Unless forced, any work in its worktree must be on the base branch."""
@@ -379,8 +421,9 @@ class Project:
         return act(self.workspace, task, _remark(e.Noted, by, msg))
 
     def clear(self, agent: str, *, by: str | None = None) -> list[e.Event]:
-        """Lifts the holds on an agent and its account."""
-        return self._store.append(lambda board: by_hand.clear(self.workspace.pool(board), agent, _who(by)))
+        """Lifts the holds on an agent and its account, in whichever of your repositories they were met."""
+        events = self._store.append(lambda board: by_hand.clear(self.workspace.pool(board), agent, _who(by)))
+        return elsewhere.clear(self.workspace, agent, _who(by), events)
 
     # Upkeep
 

@@ -1,23 +1,27 @@
 """An open project: its places, its store and its configuration."""
 
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from shlex import quote
 from typing import TYPE_CHECKING
 
 from specdojo.config.in_force import ConfigFile
 from specdojo.core.config import Config
-from specdojo.core.events import Based, Event
+from specdojo.core.events import Based, Cleared, Event, Held
 from specdojo.core.names import did_you_mean
 from specdojo.core.pool import AgentPool
 from specdojo.core.state import Task
-from specdojo.errors import GitError, InputError, LogError
+from specdojo.errors import GitError, InputError, LogError, SpecdojoError
 from specdojo.store.projection import Projection
 from specdojo.store.store import Store
-from specdojo.system import clock, locks
+from specdojo.system import clock, locks, repositories, shared_holds
 from specdojo.system.layout import Layout
 
 if TYPE_CHECKING:
     from specdojo.git.command import Git
+
+_SHARE_SECONDS = 5
 
 
 class Workspace:
@@ -29,7 +33,8 @@ class Workspace:
             raise LogError(f"Can't make {error.filename}: {error.strerror}.") from None
         self.layout = layout
         self.warn = warn
-        self.store = Store(layout.state, warn)
+        self.store = Store(layout.state, warn, self.share)
+        self._shared_at: float | None = None
         self.config_file = ConfigFile(layout, self.git, self._logged_base)
 
     @property
@@ -41,8 +46,27 @@ class Workspace:
         """Says so if the file in the checkout is not the configuration in force."""
         return self.config_file.note()
 
-    def pool(self, board: Projection) -> AgentPool:
-        return AgentPool(self.config, board, clock.now())
+    def pool(self, board: Projection, config: Config | None = None, *, heeds_pause: bool = True) -> AgentPool:
+        config = config or self.config
+        others = shared_holds.of_others(self.layout, config)
+        elsewhere = {name: [hold.as_seen_elsewhere for hold in holds] for name, holds in others.items()}
+        return AgentPool(config, board, clock.now(), heeds_pause=heeds_pause, elsewhere=elsewhere)
+
+    def share(self, news: Sequence[Event] = ()) -> None:
+        """Copies the project's path and holds for the user's other repositories.
+
+        A change of a hold is copied at once. Otherwise this only restores, now and then, what has been deleted.
+        """
+        scopes = {event.scope for event in news if isinstance(event, Held | Cleared)}
+        is_recent = self._shared_at is not None and time.monotonic() - self._shared_at < _SHARE_SECONDS
+        if (is_recent and not scopes) or self.layout.unlisted.exists():
+            return
+        self._shared_at = time.monotonic()
+        repositories.register(self.layout)
+        with suppress(SpecdojoError):  # whatever the command does next reports that, if it matters
+            self.store.read(
+                lambda board: shared_holds.publish(self.layout, board.project, lambda: self.config, scopes)
+            )
 
     @property
     def is_configured(self) -> bool:

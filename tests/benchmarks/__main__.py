@@ -11,7 +11,17 @@ import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from tests.benchmarks import commands, graphs, landing, library, machine, replay, running, scripts
+from tests.benchmarks import (
+    commands,
+    graphs,
+    landing,
+    library,
+    machine,
+    replay,
+    repositories,
+    running,
+    scripts,
+)
 from tests.benchmarks.peer import Peer
 from tests.benchmarks.projects import Bench
 from tests.benchmarks.tables import Check, checks_table
@@ -22,6 +32,7 @@ SECTIONS = {
     for section in (
         commands.ticks,
         commands.commands,
+        repositories.repositories,
         replay.rebuild,
         library.library,
         library.appends,
@@ -95,6 +106,7 @@ def main():
     _isolate()
     with TemporaryDirectory(prefix="specdojo-benchmarks-") as name:
         folder = Path(name).resolve()
+        os.environ["XDG_STATE_HOME"] = str(folder / "state")
         peer = arguments.peer and Peer(arguments.peer.resolve(), arguments.peer_generator.resolve(), folder)
         bench = Bench(folder, arguments.quick, peer)
         _show("# Benchmarks" + " (quick: too small and too few to quote)" * arguments.quick)

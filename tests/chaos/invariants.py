@@ -53,7 +53,7 @@ def no_early_resume(evidence):
 def no_launch_on_a_held_account(evidence):
     ends = defaultdict(float)
     for event in evidence.log:
-        if event.get("type") == "held":
+        if event.get("type") == "held" and event.get("limit"):
             ends[event["scope"]] = _seconds(event["limit"]["ends_at"])
         elif event.get("type") in STARTS and _seconds(event["at"]) < ends[f"account:{event['agent']}"]:
             yield f"{event} came while its account was held"
@@ -194,8 +194,9 @@ def no_command_breaks(evidence):
         unexpected = "Error" in said and "git was killed" not in said and not refused
         if unexpected or "Traceback" in said or code not in (None, 0, 1, -signal.SIGKILL):
             yield f"`{command.words}` exited {code}: {said[-1500:]}"
-    for event in evidence.events("stalled"):
-        if not re.search("was killed|ran out of time|exited 137", event["fault"]["reason"]):
+    for event in evidence.events("held"):
+        stall = event.get("stall")
+        if stall and not re.search("was killed|ran out of time|exited 137", stall["fault"]["reason"]):
             yield f"{event} has no cause in the storm"
 
 

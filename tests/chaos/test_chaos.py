@@ -33,8 +33,8 @@ MUTANTS = {
     "the liveness check": (
         invariants.one_agent_per_worktree,
         "system/process.py",
-        # The sweep for an earlier agent's detached tools would end the agent too, and hide the fault.
-        "DetachedProcess.live = False; kill_strays = lambda *_, **__: None",
+        # The sweep for what an agent left behind would end the agent too, and hide the fault.
+        "DetachedProcess.live = False; DetachedProcess._sweep = lambda self: None",
     ),
     "the wait for a reset": (
         invariants.no_early_resume,

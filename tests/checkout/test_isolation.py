@@ -105,7 +105,7 @@ def test_a_worktree_deleted_under_its_agent_lands_neither_half_work_nor_deletion
         *) echo whole >> new;;
     esac"""
     work(repo, script)
-    repo.project.cycle()
+    repo.when_due("t")
     assert result(repo).files == ["new"]
     assert repo.landed("new", "specdojo/review") == "half\nwhole"
 

@@ -41,9 +41,8 @@ def test_what_setup_made_stays_out_once_it_is_no_longer_ignored(set_up):
 
 def test_what_setup_made_stays_out_of_work_that_is_saved_and_moved(set_up):
     work(set_up, "if first; then echo mine > README.md; past_limit; fi; echo both > README.md")
-    set_up.project.cycle()
     set_up.commit({"README.md": "theirs\n"})
-    set_up.project.cycle()
+    set_up.when_due("t")
     assert result(set_up).files == ["README.md"]
     assert not is_stored(set_up, SECRET)
 

@@ -16,7 +16,7 @@ STATES_PAGE = EVENTS.parent / "docs" / "events.md"
 def schema():
     generated = msgspec.json.schema(AnyEvent)
     for definition in generated["$defs"].values():
-        if "seq" in definition.get("properties", ()):  # only an event that is not yet appended lacks it
+        if {"type", "seq"} <= set(definition.get("properties", ())):  # an event lacks it only until appended
             definition["properties"]["seq"] = {"type": "integer", "minimum": 1}
             definition["required"].insert(1, "seq")
     header = {

@@ -24,15 +24,6 @@ def test_ten_tasks_on_a_limited_account_cost_one_launch(repo):
     assert "waits for a (rate_limit until" in repo.project.task("t1").reason
 
 
-def test_a_limit_without_a_time_holds_its_account_for_that_command_only(repo):
-    repo.agent("a", 'fail "429 Too Many Requests"')
-    repo.add(*TEN)
-    repo.project.run(loop=True)
-    assert len(repo.launches()) == 1
-    repo.project.run(loop=True)
-    assert len(repo.launches()) == 2
-
-
 def test_a_quota_without_a_time_holds_until_it_is_cleared(repo):
     repo.agent("a", f'[ $SPECDOJO_TASK = one ] && fail "Credit balance is too low"; {WRITE}')
     repo.add("one", "two")
@@ -119,16 +110,6 @@ def test_max_concurrency_sends_the_next_task_to_the_next_agent(repo):
     repo.add("one", "two")
     repo.project.run(parallel=2)
     assert sorted(repo.launches()) == [("a", "one"), ("b", "two")]
-
-
-def test_a_login_failure_blocks_one_task_and_spares_the_rest(repo):
-    repo.agent("a", 'echo "Not logged in · Please run /login"; exit 1', provider="claude")
-    repo.add("one", "two")
-    repo.cli("exec", "run", "--auto", "--loop", code=1)
-    assert repo.states() == {"one": "blocked", "two": "todo"}
-    task = repo.project.task("one")
-    assert task.kind is None
-    assert "claude" in task.reason.splitlines()[-1]
 
 
 def test_a_missing_program_is_named_and_costs_no_task(repo):
@@ -228,13 +209,15 @@ def test_the_first_quota_to_reset_can_be_scheduled_whatever_was_done_before(repo
 
 
 def test_a_fallback_that_is_not_logged_in_does_not_cost_the_resume(repo):
-    repo.agent("a", "limit 3600")
+    repo.agent("a", f"first && limit 3600; {WRITE}")
     repo.agent("b", 'fail "Not logged in · Please run /login"')
     repo.add("one")
     repo.project.cycle()
-    task = repo.project.task("one")
-    assert (task.state, task.actor, task.kind) == ("deferred", "a", "rate_limit")
-    assert "b could not take over: Not logged in" in repo.cli("exec", "history", "one")
+    assert repo.states() == {"one": "deferred"}
+    assert "Not logged in" in repo.cli("exec", "history", "one")
+    with freeze_time(datetime.now(UTC) + timedelta(seconds=3602)):
+        repo.project.resume_due()
+    assert (repo.launches()[-1], repo.states()) == (("a", "one"), {"one": "done"})
 
 
 def test_an_agent_that_is_disabled_in_mid_run_is_no_fallback(repo):
@@ -266,7 +249,7 @@ def test_a_delay_of_zero_that_recurs_backs_off(repo):
         repo.project.cycle()
         time.tick(1)
         repo.project.cycle()
-    assert repo.project.task("one").due_at == NOON + timedelta(seconds=32)
+    assert repo.project.task("one").due_at == NOON + timedelta(seconds=62)
 
 
 def test_waiting_for_a_task_for_a_person_is_refused(repo):
@@ -283,3 +266,12 @@ def test_a_ceiling_for_the_week_does_not_apply_to_a_session(repo):
     )
     repo.add("one", "two")
     assert repo.project.cycle().started == ["one", "two"]
+
+
+@pytest.mark.parametrize(("rule", "hour"), [("JST-9", 6), ("EST5EDT,M3.2.0,M11.1.0", 19), ("Asia/Tokyo", 6)])
+def test_a_reset_is_read_in_the_agents_own_zone(repo, rule, hour):
+    repo.agent(script='fail "5-hour limit reached ∙ resets 3pm"', env={"TZ": rule})
+    repo.add("one")
+    with freeze_time(NOON):
+        repo.project.cycle()
+    assert repo.project.task("one").resume_at.hour == hour

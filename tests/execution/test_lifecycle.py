@@ -178,7 +178,7 @@ def test_a_reset_that_keeps_being_past_backs_off_and_is_given_up(repo):
             waits.append((task.due_at - task.since).total_seconds())
             time.move_to(task.due_at)
             repo.project.cycle()
-    assert waits == [30, 60]
+    assert waits == [30, 60, 120]
     assert "max_deferrals" in task.reason
 
 
@@ -198,6 +198,7 @@ def test_setup_runs_once_in_a_worktree_and_what_it_and_verify_leave_is_not_commi
     repo.agent(script=f"test -e tools || fail 'no tools'; first && past_limit; {WRITE}")
     repo.add("one")
     repo.project.cycle()
+    repo.when_due("one")
     assert repo.git("ls-tree", "--name-only", "main").split() == ["README.md", "one.txt"]
     assert (repo.top / "home" / "setups").read_text() == "one\n@verify\n"
     assert not (repo.top / "repo.worktrees" / "one").exists()

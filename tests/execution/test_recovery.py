@@ -176,6 +176,7 @@ def test_background_processes_neither_hang_nor_strand_a_task(repo, tmp_path):
     repo.agent(script=f"first && {{ {script}; past_limit; }}; {WRITE}")
     repo.add("one")
     repo.project.cycle()
+    repo.when_due("one")
     assert repo.states() == {"one": "done"}
     assert gone(int((tmp_path / "child").read_text()))
 
@@ -248,16 +249,6 @@ def test_a_run_is_adopted_even_if_its_agent_has_left_the_configuration(repo):
     repo.configure(agents={})
     repo.project.resume_due()
     assert repo.states() == {"one": "done"}
-
-
-def test_an_unforeseen_error_blocks_one_task_and_no_other(repo):
-    repo.agent()
-    (repo.state / "worktrees").mkdir()
-    (repo.state / "worktrees" / "odd").touch()
-    repo.add("odd")
-    repo.add("plain")
-    repo.project.cycle()
-    assert repo.states() == {"odd": "blocked", "plain": "done"}
 
 
 def test_a_tool_that_an_earlier_agent_detached_is_ended_before_the_next_agent_starts(repo):

@@ -112,9 +112,11 @@ class Source:
         return self.repo.git("branch", "--format=%(refname:short)").split()
 
     def snapshot(self):
-        """Every file outside git's own folder, the branches, and the log."""
+        """Every file outside git's own folder and the user's state, the branches, and the log."""
         paths = [
-            path for path in self.repo.top.rglob("*") if path.is_file() and ".git" not in path.parent.parts
+            path
+            for path in self.repo.top.rglob("*")
+            if path.is_file() and not {".git", ".local"} & set(path.parent.parts)
         ]
         files = {path: path.read_bytes() for path in [*paths, self.repo.log] if path.exists()}
         return files | {"refs": self.repo.git("for-each-ref")}

@@ -25,12 +25,12 @@ def test_agent_list_shows_the_window_usage_that_the_cli_last_reported(project, a
 def test_logs_show_what_the_agent_did_and_said_as_text_and_not_as_json(project, add_agent, provider):
     model = add_agent(provider)
     words = 'I wrote "hello".\nThat is all.'
-    model.will(model.write("first.txt", "hello"), model.say(words), model.finish())
+    model.will(model.write("first.txt", "hello"), model.finish(words))
     project.specdojo("exec", "run", "--auto")
 
-    logs = project.specdojo("exec", "logs", TASK, "--all")
+    logs = project.specdojo("exec", "logs", TASK)
 
     assert "first.txt" in logs
-    assert 'I wrote "hello".' in logs
+    assert 'done: I wrote "hello".' in logs
     assert "That is all." in logs
     assert '"type":' not in logs

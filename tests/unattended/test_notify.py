@@ -69,7 +69,7 @@ def test_a_stall_is_told_once_however_often_it_is_tried_and_so_is_its_end(repo, 
 
     news = told(repo, 5)
 
-    assert [event.type for event in repo.project.history()].count("stalled") > 2
+    assert [event.type for event in repo.project.history()].count("held") > 2
     assert [line.split("|")[0] for line in news] == [
         "stalled",
         "recovered",

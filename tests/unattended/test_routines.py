@@ -240,7 +240,7 @@ def test_ticks_grow_nothing_while_a_checkout_keeps_a_task_from_landing(repo, wal
     repo.add("t")
     (repo.path / "README.md").write_text("mine")
     repo.project.run()
-    assert (repo.states(), repo.project.history()[-1].type) == ({"t": "review"}, "stalled")
+    assert (repo.states(), repo.project.history()[-1].type) == ({"t": "review"}, "held")
     assert_ticks_grow_nothing(repo, wall)
 
 

@@ -55,6 +55,47 @@ def test_a_run_is_told_in_words_from_setup_to_verify(repo, logs):
     assert logs("--part", "verify", "--raw").output == "3 passed\n"
 
 
+def claude_content(*blocks):
+    return {"type": "assistant", "message": {"content": list(blocks)}}
+
+
+def gemini_piece(text):
+    return {"type": "message", "role": "assistant", "content": text, "delta": True}
+
+
+VERDICT = {"status": "question", "summary": 'Is "a" right?\nOr b?', "subject": None}
+REPLY = f"I looked.\n```json\n{json.dumps(VERDICT)}\n```"
+REPLIES = {
+    "claude": [claude_content({"type": "text", "text": REPLY})],
+    "claude's tool": [
+        claude_content(
+            {"type": "text", "text": "I looked."},
+            {"type": "tool_use", "name": "StructuredOutput", "input": VERDICT},
+        )
+    ],
+    "codex": [{"type": "item.completed", "item": {"type": "agent_message", "text": REPLY}}],
+    "gemini": [gemini_piece(REPLY[:30]), gemini_piece(REPLY[30:])],
+    "copilot": [{"type": "assistant.message", "data": {"content": REPLY}}],
+    "opencode": [{"type": "text", "part": {"text": REPLY}}],
+}
+
+
+@pytest.mark.parametrize("events", REPLIES.values(), ids=REPLIES)
+def test_a_verdict_is_told_in_words(repo, logs, events):
+    repo.agent(script=f"{'; '.join(map(says, events))}; {WRITE}")
+    repo.project.run()
+
+    assert '\nI looked.\nquestion: Is "a" right?\nOr b?\n' in logs().output
+
+
+def test_a_verdict_that_is_only_quoted_is_shown_as_it_was_written(repo, logs):
+    quotation = f"The file contains: {json.dumps(VERDICT)}"
+    repo.agent(script=f"{says(claude_content({'type': 'text', 'text': quotation}))}; {WRITE}")
+    repo.project.run()
+
+    assert quotation in logs().output
+
+
 def test_a_commit_hook_that_refuses_the_work_is_heard(repo, logs):
     repo.agent()
     repo.configure(repair_rounds=0)

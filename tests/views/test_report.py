@@ -155,7 +155,7 @@ def test_the_report_shows_the_review_a_stall_and_a_configuration_that_is_gone(re
     (repo.path / ".specdojo/config.toml").unlink()
 
     assert re.search(
-        "stays in force.* it is gone. Needs you 1 stalled verify .* exited 1 <b>no database It is tried again"
+        "stays in force.* it is gone. Needs you 1 held verify .* exited 1 <b>no database It is tried again"
         ".* To review 1 .* Verifying 1 verifying late ",
         text(),
     )

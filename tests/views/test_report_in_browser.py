@@ -63,7 +63,7 @@ def test_a_stall_comes_first_in_red(browser, repo):
     repo.project.cycle()
     browser.open(report_of(repo))
 
-    assert browser.each("#needs-you .state", "it.innerText") == ["stalled"]
+    assert browser.each("#needs-you .state", "it.innerText") == ["held"]
     assert len(set(browser.each("#needs-you :is(h2, .state)", "getComputedStyle(it).color"))) == 1
     assert browser.each("#needs-you blockquote", "it.innerText") == [MARKUP]
     assert not browser.boxes("img, script")

@@ -155,7 +155,7 @@ def test_work_that_a_dirty_checkout_keeps_out_needs_a_person(repo):
     repo.project.run()
 
     assert "README.md; commit, stash or move them" in section(repo, "Needs you")
-    assert re.search(r"stalled +accept +holds up 1 finished task", section(repo, "Needs you"))
+    assert re.search(r"held +accept +holds up 1 finished task", section(repo, "Needs you"))
     assert not section(repo, "Waiting")
 
 
@@ -183,15 +183,13 @@ def test_a_verify_that_fails_by_itself_needs_a_person_and_blocks_no_task(repo):
 
     stall = section(repo, "Needs you (1)")
 
-    assert re.search(
-        r"stalled +verify +holds up 2 finished tasks\n +it fails without any task's change", stall
-    )
+    assert re.search(r"held +verify +holds up 2 finished tasks\n +it fails without any task's change", stall)
     assert re.findall("│ (.*)", stall) == ["98", "99", "100"]
     assert "It is tried again" in stall
     assert "\n100\n" in repo.cli(*command(repo, "look")[1:])
     assert re.findall(r"verifying +(\w+)", section(repo, "Verifying (2)")) == ["one", "two"]
-    assert "stalled" in repo.cli("exec", "status", "--state", "verifying")
-    assert "stalled" not in repo.cli("exec", "status", "--state", "done")
+    assert "held" in repo.cli("exec", "status", "--state", "verifying")
+    assert "held" not in repo.cli("exec", "status", "--state", "done")
     assert repo.project.task("one").waiting_for.startswith("verify to work")
 
     repo.project.reject("one", "two")

@@ -15,7 +15,7 @@ from specdojo.checkout.folder import Folder
 from specdojo.checkout.snapshot import Snapshot, differing, staged, take_snapshot
 from specdojo.core.names import branch_of, ref_of, slug_of
 from specdojo.core.state import Task
-from specdojo.errors import GitError
+from specdojo.errors import GitError, RefusedError
 from specdojo.git.command import Git, literal
 from specdojo.git.refs import keep, set_ref
 from specdojo.git.replay import Commit, Merge, Replayer
@@ -138,7 +138,7 @@ class Worktree(Folder):
             branch_of(self.task.id),
         )
         if not (self._baseline or is_linked or project_of(self.path) == self.layout):
-            raise GitError(f"{self.path} is in the way, and is no worktree of this task. Move it away.")
+            raise RefusedError(f"{self.path} is in the way, and is no worktree of this task. Move it away.")
         if is_linked and not self._baseline and (unused := linked.if_only_set_up(self, self.base)):
             self._baseline = unused
             self.remove()

@@ -6,6 +6,7 @@ from specdojo.cli.common import json_option, open_project, print_json, say
 from specdojo.system import clock
 from specdojo.text.phrases import relative, when
 from specdojo.text.printable import one_line
+from specdojo.views.status import why_set_aside
 
 
 @click.group()
@@ -37,13 +38,17 @@ def list_(as_json: bool) -> None:
     for status in agents:
         state = (
             "held"
-            if status.hold
+            if status.hold or status.stall
             else status.reason or (f"{status.running} running" if status.running else "free")
         )
         say(f"{status.name} ({status.provider}, account {status.account}): {state}")
         if hold := status.hold:
             until = when(hold.ends_at, now) if hold.ends_at else f"`specdojo agent clear {status.name}`"
-            say(f'  {hold.kind}, until {until}\n  "{one_line(hold.message)}"')
+            where = f", met in {hold.met_in}" if hold.met_in else ""
+            say(f'  {hold.kind}, until {until}{where}\n  "{one_line(hold.message)}"')
+        if stall := status.stall:
+            again = f", tried again at {when(max(stall.retry_at, now), now)}" if stall.retry_at else ""
+            say(f'  {why_set_aside(stall)}{again}\n  "{one_line(stall.fault.reason)}"')
         for window in status.usage:
             over = window.resets_at is not None and window.resets_at <= now
             resets = (

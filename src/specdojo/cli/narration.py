@@ -9,7 +9,7 @@ import click
 
 from specdojo.cli.common import open_project, print_json, say, warn
 from specdojo.core.decide.outlook import Outlook
-from specdojo.core.events import Event, Recovered, Stalled, Started, TaskEvent
+from specdojo.core.events import Cleared, Event, Held, Started, TaskEvent
 from specdojo.project import Project
 from specdojo.scheduling.report import Listener, Report
 from specdojo.system import clock
@@ -28,7 +28,7 @@ class _Narrator:
         with suppress(OSError):  # a closed terminal or pipe is no reason to stop the agents
             if isinstance(news, Outlook):
                 self._wait(news)
-            elif isinstance(news, TaskEvent | Stalled | Recovered):
+            elif isinstance(news, TaskEvent | Cleared) or (isinstance(news, Held) and news.stall):
                 from specdojo.views.story import entry
 
                 self.erase_countdown()
@@ -92,7 +92,7 @@ def narrate(
 
 def _what_is_left(project: Project) -> str:
     left, now = project.backlog(), clock.now()
-    sentences = []
+    sentences = [left.paused] if left.paused else []
     if left.to_review:
         sentences.append(f"{count(left.to_review, 'task')} in review: `specdojo review`.")
     if left.running:

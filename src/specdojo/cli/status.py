@@ -45,7 +45,7 @@ def status(states: tuple[str, ...], watch: bool, everywhere: bool, as_json: bool
     Example:
       specdojo status
       specdojo status --watch
-      specdojo status --state blocked
+      specdojo exec status --state blocked
       specdojo status --all
     """
     if watch and (as_json or everywhere):

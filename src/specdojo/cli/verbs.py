@@ -4,12 +4,40 @@ from collections.abc import Callable
 
 import click
 
-from specdojo.cli.common import json_option, open_project, parse_time, print_json, task_argument, warn
+from specdojo.cli.common import (
+    complete_task,
+    json_option,
+    open_project,
+    parse_time,
+    print_json,
+    say,
+    task_argument,
+    warn,
+)
 from specdojo.core.events import Event
 from specdojo.core.kinds import Kind
+from specdojo.core.values import subject_of
 from specdojo.project import Project
 from specdojo.system import clock
+from specdojo.text.phrases import listing
 from specdojo.views.story import entry, verb
+
+_by_option = click.option("--by", metavar="NAME", help="Who does this. [default: your login name]")
+_msg_option = click.option("--msg", default="", help="A remark for the history.")
+
+
+def _show(project: Project, events: list[Event], as_json: bool, if_none: str = "") -> None:
+    if as_json:
+        print_json({"events": events})
+        return
+    click.echo(
+        "\n".join(entry(event, clock.now(), with_task=True, with_date=False) for event in events) or if_none
+    )
+    if any(verb(event) in ("deferred", "redeferred", "unblocked") for event in events):
+        from specdojo.scheduling.routines.heartbeat import stranding_hint
+
+        if hint := stranding_hint(project.workspace):
+            warn(hint)
 
 
 def _verb(command: Callable[..., Event]) -> click.Command:
@@ -17,20 +45,11 @@ def _verb(command: Callable[..., Event]) -> click.Command:
 
     def act(task: str, as_json: bool, **options: object) -> None:
         project = open_project()
-        event = command(project, task, **options)
-        if as_json:
-            print_json({"events": [event]})
-            return
-        click.echo(entry(event, clock.now(), with_task=True, with_date=False))
-        if verb(event) in ("deferred", "redeferred", "unblocked"):
-            from specdojo.scheduling.routines.heartbeat import stranding_hint
+        _show(project, [command(project, task, **options)], as_json)
 
-            if hint := stranding_hint(project.workspace):
-                warn(hint)
-
-    by = click.option("--by", metavar="NAME", help="Who does this. [default: your login name]")
-    msg = click.option("--msg", default="", help="A remark for the history.")
-    return click.command(command.__name__, help=command.__doc__)(task_argument(by(msg(json_option(act)))))
+    return click.command(command.__name__, help=command.__doc__)(
+        task_argument(_by_option(_msg_option(json_option(act))))
+    )
 
 
 @_verb
@@ -71,18 +90,56 @@ def block(
     return project.block(task, kind=kind, resume_at=moment, agent=agent, by=by, msg=msg)
 
 
+@click.command()
+@click.argument("tasks", metavar="TASK...", nargs=-1, shell_complete=complete_task)
+@click.option(
+    "--all", "everything", is_flag=True, help="Every blocked task; with --at reset, every one with a reset."
+)
 @click.option("--at", metavar="TIME|reset", help="Make it due at this time, or at its limit's stated reset.")
-@_verb
-def unblock(project: Project, task: str, by: str | None, msg: str, at: str | None) -> Event:
-    """Make a blocked or deferred task due, and end the hold that stopped it. The agent is shown --msg.
+@_by_option
+@_msg_option
+@json_option
+def unblock(
+    tasks: tuple[str, ...], everything: bool, at: str | None, by: str | None, msg: str, as_json: bool
+) -> None:
+    """Make blocked or deferred tasks due, and end the hold that stopped them. The agent is shown --msg.
 
     \b
     Example:
-      specdojo exec unblock fix-login --at reset
+      specdojo exec unblock fix-login --msg "Use Redis"
+      specdojo exec unblock --all --at reset
     """
+    if everything == bool(tasks):
+        raise click.UsageError("Give either the tasks' ids or --all.")
+    project = open_project()
     if at is not None and at.casefold() == "reset":
-        return project.unblock(task, at="reset", by=by, msg=msg)
-    return project.unblock(task, at=None if at is None else parse_time(at, "--at"), by=by, msg=msg)
+        events = project.unblock_all(*tasks, at="reset", by=by, msg=msg)
+    else:
+        events = project.unblock_all(
+            *tasks, at=None if at is None else parse_time(at, "--at"), by=by, msg=msg
+        )
+    _show(project, events, as_json, "There is no such blocked task.")
+
+
+@click.command()
+@json_option
+def retry(as_json: bool) -> None:
+    """Try at once whatever is set aside: an agent, an account, setup or verify. The next tick or cycle does that.
+
+    \b
+    Example:
+      specdojo exec retry && specdojo exec cycle
+    """
+    events = open_project().retry()
+    if as_json:
+        print_json({"events": events})
+    else:
+        subjects = [subject_of(event.scope) for event in events]
+        say(
+            f"The next tick tries {listing(subjects)} again."
+            if events
+            else "Nothing waits for a later trial."
+        )
 
 
 @click.option("--force", is_flag=True, help="Even if its work is not on the base, or someone else holds it.")

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from specdojo.config.toml import MIB, parse_toml, read_text, shell_problem
 from specdojo.core.config import Agent, Config, Routine
+from specdojo.core.hours import parse_hours
 from specdojo.errors import InputError
 
 
@@ -30,6 +31,8 @@ def _problems(config: Config) -> Iterator[str]:
     for key in ("setup", "verify", "notify"):
         if problem := shell_problem(getattr(config, key)):
             yield f"{key} {problem}"
+    if config.hours is not None and parse_hours(config.hours) is None:
+        yield f'hours can\'t be {config.hours!r}. Give two different times of day, as in "22:00-07:00".'
     if any("\0" in pattern for pattern in config.setup_inputs):
         yield "setup_inputs has a NUL character."
     for name, agent in config.agents.items():

@@ -59,6 +59,7 @@ class Config(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     base: str | None = None
     parallel: Positive = 1
     timeout: Duration = Duration(hours=2)
+    idle_timeout: Duration | None = None
     setup: str | None = None
     setup_inputs: tuple[str, ...] = ()
     verify: str | None = None
@@ -68,6 +69,8 @@ class Config(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     max_deferrals: Count = 20
     max_interruptions: Count = 5
     instructions: str = ""
+    hours: str | None = None
+    resume_quota: bool = False
     stop_at_percent: Percent | Ceilings | None = None
     cooldown: dict[Kind, Duration] = {}
     agents: dict[str, Agent] = {}

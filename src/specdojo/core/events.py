@@ -6,12 +6,11 @@ from msgspec import UNSET, Struct, UnsetType
 
 from specdojo.core.kinds import Kind, ResumeSource
 from specdojo.core.outcome import RunReport, Window
-from specdojo.core.values import Cause, Change, Fault, Instant, Limit, Stage, TaskSpec
+from specdojo.core.values import Cause, Change, Instant, Limit, Stage, Stall, Suspicion, TaskSpec
 
 FORMAT = 2
 SPECDOJO = "specdojo"  # `by`, where no agent or person acted
-
-Step = Literal["verify", "accept"]
+STANDING = "resume_quota"  # `by`, for a person's standing permission
 
 
 class Event(Struct, frozen=True, kw_only=True, gc=False, tag_field="type", tag=str.lower):
@@ -38,14 +37,15 @@ class Based(Event, frozen=True, kw_only=True):
 
 
 class Held(Event, frozen=True, kw_only=True):
-    """Nothing is launched in `scope` until the limit ends."""
+    """`scope` waits: until its `limit` ends, or for a trial to show that its `stall` is over. It has one of the two."""
 
     scope: str
-    limit: Limit
+    limit: Limit | UnsetType = UNSET
+    stall: Stall | UnsetType = UNSET
 
 
 class Cleared(Event, frozen=True, kw_only=True):
-    """A person lifted a hold, and what was known of the account's usage."""
+    """A stall is over. If a person says so, any limit is lifted too, and what was known of the account's usage."""
 
     scope: str
     by: str
@@ -66,26 +66,15 @@ class Fired(Event, frozen=True, kw_only=True):
     result: str
 
 
-class Stalled(Event, frozen=True, kw_only=True):
-    """A step failed for a cause that is no task's, for the `failures`th time in a row, and waits.
+class Paused(Event, frozen=True, kw_only=True):
+    """Nothing more is started, `until` a time or until `unpaused`."""
 
-    It is tried again at `retry_at`, or on every tick if there is none. `settings` is a digest of the commands
-    that failed, and `base` the commit that they failed on. No change finished up to the `seq` `tried` cures it.
-    """
-
-    step: Step
-    fault: Fault
-    failures: int = 1
-    retry_at: Instant | None = None
-    settings: str = ""
-    base: str | None = None
-    tried: int = 0
+    by: str
+    until: Instant | None = None
 
 
-class Recovered(Event, frozen=True, kw_only=True):
-    """A step that was stalled waits no longer."""
-
-    step: Step
+class Unpaused(Event, frozen=True, kw_only=True):
+    by: str
 
 
 class Accepting(Event, frozen=True, kw_only=True):
@@ -142,6 +131,8 @@ class Claimed(Started, frozen=True, kw_only=True):
 
 class Resumed(Started, frozen=True, kw_only=True):
     """A deferred task was taken up again. There is one of these for each deferral."""
+
+    after_fault: Literal[True] | UnsetType = UNSET  # it had waited on a stall
 
 
 class Continued(Started, frozen=True, kw_only=True):
@@ -206,6 +197,7 @@ class Stopped(TaskEvent, frozen=True, kw_only=True):
     report: RunReport | UnsetType = UNSET
     stage: Stage
     reason: str
+    suspicion: Suspicion | UnsetType = UNSET
 
 
 class Halted(Stopped, frozen=True, kw_only=True):
@@ -258,7 +250,12 @@ class Interrupted(Stopped, frozen=True, kw_only=True):
 
 
 class Postponed(Stopped, frozen=True, kw_only=True):
-    """Something that is no limit is in the way, such as a busy agent. The task goes on once it is not."""
+    """Something that is no limit is in the way, such as a busy agent. The task goes on once it is not.
+
+    With a `cause` that is a fault of its agent or of the project, which counts against no bound of the task's.
+    """
+
+    cause: Cause | UnsetType = UNSET
 
 
 class Returned(Stopped, frozen=True, kw_only=True):
@@ -323,8 +320,8 @@ AnyEvent = (
     | Cleared
     | Measured
     | Fired
-    | Stalled
-    | Recovered
+    | Paused
+    | Unpaused
     | Accepting
     | Accepted
     | Aborted

@@ -7,9 +7,10 @@ from msgspec.structs import replace
 
 from specdojo.core import events as e
 from specdojo.core.kinds import ResumeSource
+from specdojo.core.names import agent_scope
 from specdojo.core.outcome import RunReport
 from specdojo.core.state import Advice, Claim, Night, ProjectState, Stop, Task
-from specdojo.core.values import Cause, Fault, Stage, State
+from specdojo.core.values import Cause, Fault, Limit, Stage, Stall, State
 from specdojo.errors import RefusedError
 
 type Rules = Callable[[Task, e.TaskEvent], State | None]
@@ -116,7 +117,8 @@ def _remember(task: Task, conversation: str | None) -> tuple[tuple[str, str], ..
 def _started(task: Task, event: e.Started) -> Task:
     if isinstance(event, e.Continued) and task.claim:
         _check_run(task, event.previous_run)
-        claim = replace(task.claim, run=event.run, agent=event.agent)
+        claim = replace(task.claim, run=event.run, agent=event.agent, seq=event.seq)
+        was_new = task.conversation(task.claim.agent or "") is None
         task = replace(task, conversations=_remember(task, event.conversation), stage=Stage.AGENT)
         match event:
             case e.Switched(limit=limit):
@@ -124,12 +126,14 @@ def _started(task: Task, event: e.Started) -> Task:
             case e.Retried(cause="repair"):
                 fault = Fault(event.fault or Cause.VERIFY, event.reason)
                 task = replace(task, repairs=task.repairs + 1, to_repair=fault)
+            case e.Retried(cause="lost_conversation"):
+                task = replace(task, restarts=task.restarts + was_new)
             case e.Retried(cause="sandbox"):
                 claim = replace(claim, without_sandbox=True)
             case e.Retried(cause="unfinished"):
                 task = replace(task, reminders=task.reminders + 1)
     else:
-        claim = Claim(run=event.run, agent=event.agent, stop=task.stop)
+        claim = Claim(run=event.run, agent=event.agent, seq=event.seq, stop=task.stop)
     worktree = event.worktree or task.worktree
     return replace(
         task,
@@ -173,10 +177,17 @@ def _stopped(task: Task, event: e.Stopped, state: State) -> Task:
     elif isinstance(event, e.Interrupted):
         stop = Stop(reason=event.reason, due_at=event.at, at_once=True)
         task = replace(task, interruptions=task.interruptions + (not event.requested))
+    elif isinstance(event, e.Postponed) and event.cause:
+        stop = Stop(reason=event.reason, cause=event.cause, due_at=event.at, at_once=True)
+        was_not_launched = bool(task.claim and task.claim.agent and not event.report)
+        task = replace(task, attempts=task.attempts - was_not_launched)
     else:
         cause = event.cause if isinstance(event, e.Returned) else None
         stop = Stop(reason=event.reason, cause=cause, due_at=event.at, at_once=True)
         task = replace(task, deferrals=task.deferrals + 1, repairs=task.repairs + (cause is Cause.VERIFY))
+    if event.suspicion:
+        others = (found for found in task.suspicions if found.scope != event.suspicion.scope)
+        task = replace(task, suspicions=(*others, replace(event.suspicion, seq=event.seq)))
     if stop.cause is Cause.CONFLICT and task.state is State.VERIFYING:
         task = replace(task, place=task.place or event.seq)  # or later work could overtake it for ever
     if stop.cause and stop.cause.repairable:
@@ -206,6 +217,7 @@ def _landing(task: Task, event: e.Finished | e.Verified | e.Displaced | e.Includ
                 else task.conversations,
                 to_repair=None,
                 reminders=0,
+                suspicions=(),
                 change=event.change,
                 finished=event.seq,
                 last_run=event.run,
@@ -225,6 +237,7 @@ def _landing(task: Task, event: e.Finished | e.Verified | e.Displaced | e.Includ
 
 def _unblocked(task: Task, event: e.Unblocked, state: State) -> Task:
     stop = task.stop or Stop()
+    msg = "" if event.by in (e.SPECDOJO, e.STANDING) else event.msg  # only a person's words are for the agent
     asked = stop.reason if stop.cause in (Cause.QUESTION, Cause.STUCK) else ""
     return replace(
         task,
@@ -240,17 +253,24 @@ def _unblocked(task: Task, event: e.Unblocked, state: State) -> Task:
             at_once=event.due_at is None,
         ),
         # A message needs an agent to read it.
-        stage=Stage.AGENT if event.msg and task.stage is Stage.INTEGRATION else task.stage,
-        advice=(*task.advice, Advice(event.msg, asked)) if event.msg else task.advice,
+        stage=Stage.AGENT if msg and task.stage is Stage.INTEGRATION else task.stage,
+        advice=(*task.advice, Advice(msg, asked)) if msg else task.advice,
         reminders=0,
         waived=(*task.waived, *stop.dropped),
-        deferrals=0,
+        # A standing permission must not go round for ever on a reset that is always past.
+        deferrals=task.deferrals + 1 if event.by == e.STANDING else 0,
+        restarts=0,
         interruptions=0,
         repairs=0,
     )
 
 
-def evolve_night(project: ProjectState, at: datetime, report: RunReport) -> ProjectState:
+def evolve_by_run(project: ProjectState, claim: Claim, at: datetime, report: RunReport) -> ProjectState:
+    if report.verdict:
+        scope = agent_scope(claim.agent or "")
+        project = replace(
+            project, worked=project.worked | {scope: max(claim.seq, project.worked.get(scope, 0))}
+        )
     began, night = at - timedelta(seconds=report.seconds), project.night
     if night is None or began - night.until > LONGEST_PAUSE or at - night.since > LONGEST_NIGHT:
         night = Night(began, at)
@@ -259,24 +279,28 @@ def evolve_night(project: ProjectState, at: datetime, report: RunReport) -> Proj
 
 def evolve_project(project: ProjectState, event: e.Event) -> ProjectState:
     match event:
-        case e.Held():
-            return replace(project, holds=project.holds | {event.scope: event.limit})
-        case e.Cleared():
-            holds = {scope: limit for scope, limit in project.holds.items() if scope != event.scope}
-            usage = {scope: report for scope, report in project.usage.items() if scope != event.scope}
-            return replace(project, holds=holds, usage=usage)
+        case e.Held(limit=Limit() as limit):
+            return replace(project, holds=project.holds | {event.scope: limit})
+        case e.Held(stall=Stall() as stall):
+            return replace(
+                project, stalls=project.stalls | {event.scope: replace(stall, seq=stall.seq or event.seq)}
+            )
+        case e.Cleared(by=e.SPECDOJO):
+            worked = project.worked | ({event.scope: event.seq} if event.scope.startswith("project:") else {})
+            return replace(project, stalls=_without(project.stalls, event.scope), worked=worked)
+        case e.Cleared(scope=scope):
+            holds, usage = _without(project.holds, scope), _without(project.usage, scope)
+            return replace(project, holds=holds, usage=usage, stalls=_without(project.stalls, scope))
         case e.Measured():
             return replace(project, usage=project.usage | {event.scope: event})
         case e.Fired():
             return replace(project, firings=project.firings | {event.routine: event})
         case e.Opened():
             return replace(project, format=event.format)
-        case e.Stalled():
-            return replace(project, stalls=project.stalls | {event.step: event})
-        case e.Recovered():
-            return replace(
-                project, stalls={s: stall for s, stall in project.stalls.items() if s != event.step}
-            )
+        case e.Paused():
+            return replace(project, pause=event)
+        case e.Unpaused():
+            return replace(project, pause=None)
         case e.Accepting():
             return replace(project, accepting=event)
         case e.Accepted() | e.Aborted():
@@ -285,3 +309,7 @@ def evolve_project(project: ProjectState, event: e.Event) -> ProjectState:
             return replace(project, base=event.branch)
         case _:
             return project
+
+
+def _without[T](table: dict[str, T], key: str) -> dict[str, T]:
+    return {name: value for name, value in table.items() if name != key}

@@ -54,6 +54,10 @@ def ref_of(task_id: str) -> str:
     return f"refs/specdojo/tasks/{slug_of(task_id)}"
 
 
+def agent_scope(name: str) -> str:
+    return f"agent:{name}"
+
+
 def did_you_mean(word: str, known: Iterable[str]) -> str:
     """A sentence that suggests the likely word, with a space before it; empty if none is close."""
     from difflib import get_close_matches

@@ -2,17 +2,24 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from datetime import datetime
+from datetime import datetime, timedelta
 from math import inf
 
+from specdojo.core import faults
 from specdojo.core.config import Ceilings, Config
+from specdojo.core.hours import next_opening
+from specdojo.core.names import agent_scope
 from specdojo.core.outcome import Window
 from specdojo.core.state import Task, TaskQueries
-from specdojo.core.values import Limit
+from specdojo.core.values import Limit, Stage, Stall
+
+# A CLI retries a dead network for up to four minutes. A trial that lasts longer is going well.
+_LONGEST_FAILURE = timedelta(minutes=5)
 
 
-def agent_scope(name: str) -> str:
-    return f"agent:{name}"
+def needs_setup(task: Task) -> bool:
+    """Whether its next run depends on the step that makes worktrees."""
+    return task.stage is Stage.NEW or task.suspicion(faults.SETUP) is not None
 
 
 def account_scope(config: Config, name: str) -> str:
@@ -25,21 +32,39 @@ def scopes(config: Config, name: str) -> tuple[str, str]:
 
 
 class AgentPool:
-    """The agents at one moment.
+    """The agents at one moment. Unless it `heeds_pause`, as for a command that names its task, no pause counts.
 
-    `benched` maps scopes to the reason why this command leaves them out. Such a reason has no end time and
-    no place in the log: a failed login, a missing program, a limit that stated no time.
+    `elsewhere` has, for each agent, the holds on its account that other repositories have met.
     """
 
     def __init__(
-        self, config: Config, board: TaskQueries, now: datetime, benched: Mapping[str, str] | None = None
+        self,
+        config: Config,
+        board: TaskQueries,
+        now: datetime,
+        *,
+        heeds_pause: bool = True,
+        elsewhere: Mapping[str, list[Limit]] | None = None,
     ) -> None:
         self.config = config
         self.now = now
         self.project = board.project
-        self.benched = benched or {}
+        self.elsewhere = elsewhere or {}
         self.running = board.running()
         self.load = Counter(task.claim.agent for task in self.running if task.claim)
+        self.opens_at = self._opens_at() if heeds_pause else now
+
+    def _opens_at(self) -> datetime | None:
+        """When a pause and the configured hours allow a start, and no earlier than now; None if that takes a person."""
+        pause, hours = self.project.pause, self.config.hours
+        if pause and pause.until is None:
+            return None
+        moment = max(self.now, pause.until) if pause and pause.until else self.now
+        return next_opening(hours, moment) if hours else moment
+
+    @property
+    def is_paused(self) -> bool:
+        return self.opens_at != self.now
 
     def eligible(self, wanted: tuple[str, ...] = ()) -> list[str]:
         """The enabled agents among a task's `agents`, in order of preference. None named means the default ones."""
@@ -53,14 +78,30 @@ class AgentPool:
     def hold(self, name: str) -> Limit | None:
         """Of the holds in force on an agent, the one that ends last."""
         last = None
-        for scope in scopes(self.config, name):
-            limit = self.project.holds.get(scope)
+        for limit in (*map(self.project.holds.get, scopes(self.config, name)), *self.elsewhere.get(name, ())):
             if limit and limit.lasts_beyond(last.ends_at if last else self.now):
                 last = limit
         return last
 
-    def bench_reason(self, name: str) -> str | None:
-        return next(filter(None, map(self.benched.get, scopes(self.config, name))), None)
+    def stall(self, name: str) -> Stall | None:
+        """What has set the agent aside, even if its trial is due."""
+        return next(filter(None, map(self.project.stalls.get, scopes(self.config, name))), None)
+
+    def open_at(self, scope: str) -> datetime | None:
+        """When a scope that may be stalled takes a run: one trial at a time."""
+        if (stall := self.project.stalls.get(scope)) is None:
+            return self.now
+        trials = [task.since for task in self.running if self._tries(task, stall)]
+        if trials:
+            return max(min(trials) + _LONGEST_FAILURE, self.now)
+        return faults.trial_at(stall, self.config, self.now)
+
+    def _tries(self, task: Task, stall: Stall) -> bool:
+        if not (task.claim and task.claim.seq > stall.seq):
+            return False
+        if stall.scope == faults.SETUP:
+            return needs_setup(task)
+        return task.claim.agent in self.config.agents and stall.scope in scopes(self.config, task.claim.agent)
 
     def reserved(self, name: str) -> Window | None:
         """The usage window whose remainder `stop_at_percent` leaves to the account's owner."""
@@ -81,11 +122,11 @@ class AgentPool:
 
     def available(self, name: str, *, new_work: bool) -> bool:
         """Whether the agent may be launched once it has room."""
-        return not (self.hold(name) or self.bench_reason(name) or (new_work and self.reserved(name)))
+        return self._free_at(name, new_work=new_work) == self.now
 
     def has_room(self, name: str) -> bool:
         most = self.config.agents[name].max_concurrency
-        return most is None or self.load[name] < most
+        return not self.is_paused and (most is None or self.load[name] < most)
 
     def first_free(self, names: list[str], *, new_work: bool) -> str | None:
         return next((n for n in names if self.has_room(n) and self.available(n, new_work=new_work)), None)
@@ -100,11 +141,14 @@ class AgentPool:
 
     def available_at(self, wanted: tuple[str, ...], *, new_work: bool) -> datetime | None:
         """When the first of these agents is available; None if none will be without a person."""
-        moments = []
-        for name in self.eligible(wanted):
-            hold = self.hold(name)
-            window = self.reserved(name) if new_work else None
-            ends = [hold.ends_at if hold else self.now, window.resets_at if window else self.now]
-            if None not in ends and not self.bench_reason(name):
-                moments.append(max(filter(None, ends)))
-        return min(moments, default=None)
+        first = min(
+            filter(None, (self._free_at(name, new_work=new_work) for name in self.eligible(wanted))),
+            default=None,
+        )
+        return first and self.opens_at and max(first, self.opens_at)
+
+    def _free_at(self, name: str, *, new_work: bool) -> datetime | None:
+        hold, window = self.hold(name), self.reserved(name) if new_work else None
+        ends = [hold.ends_at if hold else self.now, window.resets_at if window else self.now]
+        ends += map(self.open_at, scopes(self.config, name))
+        return None if None in ends else max(filter(None, ends))

@@ -6,10 +6,21 @@ from typing import Literal, Protocol
 
 from msgspec import Struct
 
-from specdojo.core.events import Accepting, Fired, Measured, Stalled, Step
+from specdojo.core.events import Accepting, Fired, Measured, Paused
 from specdojo.core.kinds import Kind, ResumeSource
 from specdojo.core.outcome import Cost, Verdict
-from specdojo.core.values import Cause, Change, Fault, Instant, Limit, Stage, State, TaskSpec
+from specdojo.core.values import (
+    Cause,
+    Change,
+    Fault,
+    Instant,
+    Limit,
+    Stage,
+    Stall,
+    State,
+    Suspicion,
+    TaskSpec,
+)
 
 Strategy = Literal["critical-first", "fifo"]
 
@@ -19,6 +30,7 @@ class Claim(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
 
     run: str | None = None
     agent: str | None = None
+    seq: int = 0  # at which its present run began
     stop: Stop | None = None  # the one that it was resumed from
     without_sandbox: bool = False  # since it has failed to start
     limits: tuple[Limit, ...] = ()  # those that earlier agents of this claim have met
@@ -83,11 +95,16 @@ class Task(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     deferrals: int = 0
     interruptions: int = 0
     repairs: int = 0
+    restarts: int = 0  # how often a new conversation could not go on
+    suspicions: tuple[Suspicion, ...] = ()
     reminders: int = 0  # how often in a row it was asked to go on
 
     @property
     def run(self) -> str | None:
         return self.claim.run if self.claim else None
+
+    def suspicion(self, scope: str) -> Suspicion | None:
+        return next((found for found in self.suspicions if found.scope == scope), None)
 
     def conversation(self, agent: str) -> str | None:
         return dict(self.conversations).get(agent)
@@ -110,7 +127,9 @@ class ProjectState(Struct, frozen=True, kw_only=True):
     holds: dict[str, Limit] = {}
     usage: dict[str, Measured] = {}
     firings: dict[str, Fired] = {}
-    stalls: dict[Step, Stalled] = {}
+    stalls: dict[str, Stall] = {}
+    worked: dict[str, int] = {}  # for each scope, the `seq` since which it is known to have worked
+    pause: Paused | None = None
     accepting: Accepting | None = None
     night: Night | None = None
 
@@ -135,6 +154,9 @@ class TaskQueries(Protocol):
 
     def with_changes(self) -> list[Task]:
         """The open tasks that have a change."""
+
+    def count_ready_for(self, wanted: tuple[str, ...]) -> int:
+        """How many ready tasks have that list of `agents`."""
 
     def agent_lists(self) -> list[tuple[str, ...]]:
         """The distinct `agents` lists of the ready agent tasks."""

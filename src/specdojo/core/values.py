@@ -4,7 +4,7 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Annotated
 
-from msgspec import Meta, Struct
+from msgspec import UNSET, Meta, Struct, UnsetType
 
 from specdojo.core.kinds import Kind, ResumeSource
 
@@ -47,6 +47,8 @@ class Cause(StrEnum):
     LIMIT = "limit"
     FAILURE = "failure"
     LOGIN = "login"
+    NETWORK = "network"
+    PROGRAM = "program"
     QUESTION = "question"
     STUCK = "stuck"
     UNFINISHED = "unfinished"
@@ -76,6 +78,61 @@ class Fault(Struct, frozen=True, gc=False):
 
     cause: Cause
     reason: str
+
+
+class Stall(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
+    """A fault that is no task's, on which its owner waits. Nobody has said when it will end, so it is tried again.
+
+    Attributes:
+        scope: its owner: `agent:NAME`, `account:NAME`, or the step `project:setup`, `:verify` or `:accept`.
+        failures: how often in a row it has been met, last `at` that time.
+        retry_at: when it gets one trial. With none, every tick looks whether it is over.
+        settings: a digest of the configuration that failed. Another gets a trial at once.
+        fingerprint: tells the same error from another.
+        base: for verify, the commit that failed.
+        tried: for verify, no change that was finished up to this `seq` cures it.
+        limit: for an account, the limit that stated no time.
+        seq: that of the event that recorded the last failure, once it is known.
+    """
+
+    scope: str
+    fault: Fault
+    failures: int = 1
+    at: Instant
+    retry_at: Instant | None = None
+    settings: str = ""
+    fingerprint: str = ""
+    base: str | None = None
+    tried: int = 0
+    limit: Limit | None = None
+    seq: int = 0
+
+    @property
+    def name(self) -> str:
+        return self.scope.partition(":")[2]
+
+    @property
+    def subject(self) -> str:
+        return subject_of(self.scope)
+
+
+def subject_of(scope: str) -> str:
+    """Such as "agent claude", or "verify"."""
+    return scope.removeprefix("project:").replace(":", " ", 1)
+
+
+class Suspicion(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
+    """A task met an error that may be its own, or that of `scope`.
+
+    Attributes:
+        strikes: how often it has met it again after that scope had worked for another task.
+        seq: that of the event that recorded it, once it is known.
+    """
+
+    scope: str
+    fingerprint: str
+    strikes: int = 0
+    seq: int = 0
 
 
 class Change(Struct, frozen=True, kw_only=True, gc=False):
@@ -134,6 +191,7 @@ class Limit(Struct, frozen=True, kw_only=True, gc=False):
         resume_at: when it ends, exactly as stated.
         resume_source: who stated that.
         ends_at: when it is safe to launch again, never before `resume_at`.
+        met_in: the repository that met it, if that is another.
     """
 
     kind: Kind
@@ -144,6 +202,7 @@ class Limit(Struct, frozen=True, kw_only=True, gc=False):
     resume_at: Instant | None = None
     resume_source: ResumeSource | None = None
     ends_at: Instant | None = None
+    met_in: str | UnsetType = UNSET
 
     @property
     def resumable(self) -> bool:

@@ -15,7 +15,7 @@ from specdojo.core.events import SPECDOJO, Event, Noted
 from specdojo.core.outcome import RunReport
 from specdojo.core.pool import AgentPool
 from specdojo.core.state import Task
-from specdojo.execution.agent import conversation_so_far, describe_agent
+from specdojo.execution.agent import conversation_so_far, describe_agent, patience_with
 from specdojo.execution.program import own_environment
 from specdojo.landing.context import Context
 from specdojo.launch.base import Launch
@@ -23,9 +23,10 @@ from specdojo.store.projection import Projection
 from specdojo.system import clock
 from specdojo.system.process import DetachedProcess
 from specdojo.system.secrets import failure_report, redact
+from specdojo.system.silence import Patience
 from specdojo.workspace import require
 
-type Decision = Callable[[Ending, AgentPool], Event]
+type Decision = Callable[[Ending, AgentPool], Event | list[Event]]
 
 
 class SupersededError(Exception):
@@ -90,7 +91,13 @@ class Run:
             job.stop()
             raise
         finally:
-            job.wait(self.config.timeout)
+            job.wait(self.config.timeout, self.patience(job))
+
+    def patience(self, job: DetachedProcess) -> Patience | None:
+        """Only an agent is ended for its silence."""
+        if job.name != "agent" or self.agent_name is None:
+            return None
+        return patience_with(job, self.config.agents[self.agent_name], self.config)
 
     def interrupt(self) -> None:
         if self._job:
@@ -124,14 +131,14 @@ class Run:
     def _execute(self, name: str, what: str, argv: list[str], command: str = "") -> str | None:
         """Runs a program in the worktree. Returns how it failed, if it did."""
         job = self.job(name)
-        job.start(argv, self.worktree.path, self.environment(command))
+        job.start(argv, self.worktree.path, self.environment(command), timeout=self.config.timeout)
         self.see_through(job)
         self.check()
         how = job.failure()
         return how and failure_report(f"{what} {how}", job.tail(), self.config)
 
     def pool(self, board: Projection) -> AgentPool:
-        return AgentPool(self.config, board, clock.now(), self.context.benched)
+        return self.context.workspace.pool(board, self.config, heeds_pause=self.context.heeds_pause)
 
     def note(self, msg: str) -> None:
         self.context.append(
@@ -145,7 +152,7 @@ class Run:
         self.context.append(lambda board: decide(self.pool(board)))
 
     def end(self, decide: Decision) -> Event:
-        """Records the run's last event."""
+        """Records the run's last event, after any others that go with it."""
         conversation = conversation_so_far(self.worktree.layout, self.task)
 
         def ending(board: Projection) -> list[Event]:
@@ -159,6 +166,7 @@ class Run:
                 conversation=conversation,
                 report=self.report or UNSET,
             )
-            return [decide(ending, pool)]
+            events = decide(ending, pool)
+            return events if isinstance(events, list) else [events]
 
-        return self.context.append(ending)[0]
+        return self.context.append(ending)[-1]

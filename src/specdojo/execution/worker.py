@@ -9,16 +9,18 @@ from functools import partial
 from msgspec.structs import replace
 
 from specdojo import launch
-from specdojo.core.decide import endings
+from specdojo.core import faults
+from specdojo.core.decide import endings, ownership
 from specdojo.core.decide.endings import MAX_MESSAGE
 from specdojo.core.decide.landing import awaited_for_repair
 from specdojo.core.events import Continued, Stopped
 from specdojo.core.kinds import Kind
+from specdojo.core.names import agent_scope
 from specdojo.core.outcome import Outcome
-from specdojo.core.pool import account_scope
+from specdojo.core.pool import needs_setup, scopes
 from specdojo.core.state import Task
 from specdojo.core.values import Cause, Fault, Stage
-from specdojo.errors import GitError, LogError, SpecdojoError
+from specdojo.errors import GitError, InputError, LogError, RefusedError, SpecdojoError
 from specdojo.execution import agent as agents
 from specdojo.execution.briefing import briefing
 from specdojo.execution.finishing import finish
@@ -31,7 +33,7 @@ from specdojo.landing.context import Context, StopRequestedError
 from specdojo.landing.stacker import stacking
 from specdojo.launch.placeholders import remove_placeholders
 from specdojo.system import clock
-from specdojo.system.process import DetachedProcess, kill_strays, stop_all
+from specdojo.system.process import DetachedProcess, stop_all
 from specdojo.text.phrases import listing
 
 type Step = Callable[[], Step | None]
@@ -62,9 +64,11 @@ class TaskWorker:
                 return self._interrupted("git was killed", requested=False)
             except LogError, SupersededError:
                 raise
+            except (GitError, OSError) as error:  # such as a full disk, or a filter whose server is down
+                return self._faulted(faults.SETUP, Fault(Cause.ERROR, self.context.reason(error)))
             except Exception as error:
                 # Even a bug blocks just this task, instead of failing every later tick.
-                said = error if isinstance(error, SpecdojoError | OSError) else repr(error)
+                said = error if isinstance(error, SpecdojoError) else repr(error)
                 return self._failed(Fault(Cause.ERROR, self.context.reason(said)))
         except SupersededError:
             return None
@@ -76,10 +80,10 @@ class TaskWorker:
     def adopt(self) -> Step | None:
         """The first step of a run whose runner has died. It is quick, and records any limit at once."""
         run, job = self.run, self.run.job("agent")
-        if job.live and job.overdue(run.config.timeout):
-            job.expire()
-        if job.live and not job.timed_out:
+        if job.live and not job.enforce(run.config.timeout, run.patience(job)):
             return None
+        if not job.live:
+            stop_all(run.folder)  # what the agent left behind, and `setup` or a hook
         if run.agent_name is None:
             return self.begin
         return self._judge(job, witnessed=False)
@@ -90,7 +94,7 @@ class TaskWorker:
         run.check()
         # A runner that died may have left `setup` or a hook going, and a `release` that died, an agent.
         if problem := stop_all(run.folder.parent):
-            raise GitError(problem)
+            raise RefusedError(problem)
         if run.stage is Stage.NEW:
             start = self._start()
             # Putting the stack on a base that has moved may have just taken a dependency out of it.
@@ -106,7 +110,7 @@ class TaskWorker:
                 failure = run.set_up(run.config.setup)
                 worktree.baseline.set_up = failure is None
             if failure:
-                return self._failed(Fault(Cause.SETUP, failure))
+                return self._faulted(faults.SETUP, Fault(Cause.SETUP, failure))
         return then
 
     def _start(self) -> Commit:
@@ -126,9 +130,6 @@ class TaskWorker:
     def _work(self) -> Step | None:
         run, name = self.run, self.run.agent_name or ""
         worktree = run.worktree
-        # An earlier agent's tools may be detached from it, and still at work here.
-        if earlier := [job for job in DetachedProcess.all_in(run.folder.parent) if job.name == "agent"]:
-            kill_strays(earlier, working_in=worktree.path)
         if worktree.baseline.submitted and run.task.to_repair:
             onto = self._start()
             if others := self.context.store.read(lambda board: awaited_for_repair(board, run.task)):
@@ -140,14 +141,22 @@ class TaskWorker:
             worktree.take_back()
         worktree.ready_for_commands()
         start = run.launch(name)
-        prompt = briefing(run.task, worktree, start, run.config.instructions)
+        try:
+            prompt = briefing(run.task, worktree, start, run.config.instructions)
+        except InputError as error:
+            return self._misconfigured(error)
+        self._set_up_works()
         # Another run may have met a limit while this one was being prepared.
         if hold := self.context.workspace.store.read(lambda board: run.pool(board).hold(name)):
             return self._end(lambda end, pool: end.held(pool, replace(hold, actor=name), new_run_id()))
         if not run.config.agents[name].enabled:
             return self._interrupted(f"the agent {name} is no longer enabled", requested=True)
-        job, run.stage = run.job("agent"), Stage.AGENT
-        agents.start(job, start, self.context.layout.root, prompt)
+        job = run.job("agent")
+        try:
+            agents.start(job, start, self.context.layout.root, prompt)
+        except InputError as error:
+            return self._misconfigured(error)
+        run.stage = Stage.AGENT
         run.see_through(job)
         return self._judge(job, witnessed=True)
 
@@ -176,15 +185,34 @@ class TaskWorker:
         ):
             run.check()
             return self._interrupted("the run was cut short, as by a kill or a restart", requested=False)
+        return self.settle(outcome, ended_at)
 
+    def settle(self, outcome: Outcome, ended_at: datetime) -> Step | None:
+        """Acts on how the agent's run has ended."""
+        run, name = self.run, self.run.agent_name or ""
         outcome = replace(outcome, message=run.text(outcome.message)[:MAX_MESSAGE])
         if outcome.usage:
             run.learn(lambda pool: [endings.measure(pool, name, outcome.usage)])
+        self._learn_what_works(outcome)
         if outcome.kind.is_limit:
             return self._limited(outcome, ended_at)
         if outcome.kind is Kind.SUCCESS or outcome.trouble == "unfinished":
             return self._ended(outcome)
         return self._agent_failed(outcome)
+
+    def _set_up_works(self) -> None:
+        run = self.run
+        if needs_setup(run.task) and self.context.store.read(
+            lambda board: faults.SETUP in board.project.stalls
+        ):
+            run.learn(lambda pool: ownership.worked(pool, run.task, faults.SETUP))
+
+    def _learn_what_works(self, outcome: Outcome) -> None:
+        """A limit that names its end shows that the agent gets through, and is a hold of its own."""
+        run, name = self.run, self.run.agent_name or ""
+        got_through = outcome.kind is Kind.SUCCESS or outcome.reset_at is not None
+        if got_through and self.context.store.read(lambda board: bool(board.project.stalls)):
+            run.learn(lambda pool: ownership.worked(pool, run.task, *scopes(pool.config, name)))
 
     def _ended(self, outcome: Outcome) -> Step | None:
         """Exit 0 says nothing: only the agent's verdict finishes a task."""
@@ -205,31 +233,41 @@ class TaskWorker:
         run = self.run
         limit = endings.limit_from(outcome, run.config, run.agent_name or "", run.task, ended_at)
         if limit.scope and limit.ends_at is None and limit.kind.retryable:
-            self.context.benched[limit.scope] = f"{limit.kind}, with no time stated"
+            return self._end(lambda end, pool: ownership.timeless(pool, end, limit, new_run_id()))
         run.learn(lambda pool: endings.hold(pool, limit))
         return self._end(lambda end, pool: end.limited(pool, limit, new_run_id()))
 
     def _agent_failed(self, outcome: Outcome) -> Step | None:
         run, name = self.run, self.run.agent_name or ""
         reason = outcome.message
-        if outcome.trouble == "lost_conversation" and run.task.conversation(name):
+        if outcome.trouble == "lost_conversation":
             return self._end(lambda end, pool: end.lost_conversation(pool, reason, new_run_id()))
         if outcome.trouble == "sandbox" and not (run.task.claim and run.task.claim.without_sandbox):
             self.context.without_sandbox.add(name)
             return self._end(lambda end, pool: end.without_sandbox(pool, reason, new_run_id()))
-        if outcome.trouble != "login":
-            return self._failed(Fault(Cause.FAILURE, reason))
-        self.context.benched[account_scope(run.config, name)] = "not logged in"
-        reason += f"\n{launch.get(run.config.agents[name].provider).login_hint}"
-        if earlier := run.task.claim.limits if run.task.claim else ():
-            # A stand-in that nobody has logged in to must not cost the task its resume.
-            run.note(f"{name} could not take over: {reason}")
-            return self._end(lambda end, pool: end.limited(pool, earlier[-1], new_run_id()))
-        return self._failed(Fault(Cause.LOGIN, reason))
+        if outcome.trouble == "login":
+            reason += f"\n{launch.get(run.config.agents[name].provider).login_hint}"
+        cause = Cause(outcome.trouble) if outcome.trouble in ("login", "network") else Cause.FAILURE
+        return self._faulted(agent_scope(name), Fault(cause, reason))
 
     def _finish(self, denied: tuple[str, ...] = ()) -> Step | None:
         self.run.stage = Stage.INTEGRATION
-        return self._end(finish(self.run, denied))
+        decision = finish(self.run, denied)
+        if self.run.agent_name is None:
+            self._set_up_works()
+        return self._end(decision)
+
+    def _faulted(self, scope: str, fault: Fault) -> Step | None:
+        """The error may not be the task's own."""
+        store = self.context.store
+        return self._end(
+            lambda end, pool: store.read(lambda board: ownership.faulted(board, pool, end, scope, fault))
+        )
+
+    def _misconfigured(self, error: InputError) -> Step | None:
+        return self._faulted(
+            agent_scope(self.run.agent_name or ""), Fault(Cause.ERROR, self.context.reason(error))
+        )
 
     def _failed(self, fault: Fault) -> Step | None:
         return self._end(lambda end, _: end.failed(fault))

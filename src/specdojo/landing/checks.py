@@ -132,7 +132,8 @@ class Checker:
         folder, layout = self._worktree.path, self._context.layout
         process = DetachedProcess(self._output / str(uuid4()), step)
         own = {"SPECDOJO_TASK": check.task} if check.task else {}
-        process.start(["/bin/sh", "-c", command], folder, environment_in(folder, layout.root, command) | own)
+        env = environment_in(folder, layout.root, command) | own
+        process.start(["/bin/sh", "-c", command], folder, env, timeout=self.config.timeout)
         self._running = process
         try:
             self._check_wanted()

@@ -17,7 +17,7 @@ from specdojo.core.state import Task
 from specdojo.errors import GitError, InputError
 from specdojo.git.command import Git
 from specdojo.store.projection import Projection
-from specdojo.system import clock, locks
+from specdojo.system import locks
 from specdojo.system.secrets import redact
 from specdojo.workspace import Workspace
 
@@ -35,14 +35,14 @@ class Context:
     Attributes:
         announce: receives each event that the command appends.
         stopping: set once the command is to stop.
-        benched: the scopes that this command leaves out, and why.
+        heeds_pause: false for a command that names its task.
         without_sandbox: the agents whose sandbox has failed to start.
     """
 
     workspace: Workspace
     announce: Callable[[Event], None] = lambda _: None
     stopping: Flag = field(default_factory=Flag)
-    benched: dict[str, str] = field(default_factory=dict)
+    heeds_pause: bool = True
     without_sandbox: set[str] = field(default_factory=set)
 
     def __post_init__(self) -> None:
@@ -61,7 +61,7 @@ class Context:
         return self._last_good
 
     def pool(self, board: Projection) -> AgentPool:
-        return AgentPool(self.config, board, clock.now(), self.benched)
+        return self.workspace.pool(board, self.config, heeds_pause=self.heeds_pause)
 
     def git(self, lock: int | None = None) -> Git:
         return replace(self._git, lock=lock, timeout=max(self.config.timeout.total_seconds(), 60))

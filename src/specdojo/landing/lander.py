@@ -6,6 +6,7 @@ from functools import partial
 from threading import Thread
 
 from specdojo.core import events as e
+from specdojo.core import faults
 from specdojo.core.decide import landing
 from specdojo.core.values import Cause, Fault, State
 from specdojo.errors import GitError, LogError, RefusedError
@@ -34,8 +35,8 @@ class Lander:
 
     def run(self) -> None:
         with suppress(StopRequestedError):
-            self._step("verify", self._verify)
-            self._step("accept", self._accept)
+            self._step(faults.VERIFY, self._verify)
+            self._step(faults.ACCEPT, self._accept)
 
     def interrupt(self) -> None:
         if self._checker:
@@ -46,7 +47,7 @@ class Lander:
         tasks = filter(None, map(board.find, self._batch))
         return bool(self._batch) and not any(task.state in (State.VERIFYING, State.REVIEW) for task in tasks)
 
-    def _step(self, step: e.Step, work: Callable[[], None]) -> None:
+    def _step(self, scope: str, work: Callable[[], None]) -> None:
         context = self._context
         try:
             work()
@@ -57,9 +58,9 @@ class Lander:
             expected = isinstance(error, GitError | RefusedError | OSError)
             fault = Fault(cause, context.reason(error if expected else repr(error)))
 
-            def stall(board: Projection) -> list[e.Event]:
+            def stall(board: Projection) -> list[e.Held]:
                 tried = max((task.finished for task in board.in_state(State.VERIFYING)), default=0)
-                return landing.stalled(board.project, context.config, clock.now(), step, fault, tried=tried)
+                return faults.held(board.project, context.config, clock.now(), scope, fault, tried=tried)
 
             context.append(stall)
 
@@ -72,7 +73,7 @@ class Lander:
         if self._refresh:
             with stacking(context) as stacker:
                 tip = stacker.restack().tip.id
-            moved = "verify" in project.stalls and project.stalls["verify"].base not in (None, tip)
+            moved = faults.VERIFY in project.stalls and project.stalls[faults.VERIFY].base not in (None, tip)
         if not (moved or self._is_due(landing.verify_is_due)):
             return
         while (lock := locks.try_lock(context.layout.verify_lock)) is None:
@@ -107,4 +108,4 @@ class Lander:
             with stacking(context) as stacker:
                 stacker.settle_accept()
                 stacker.restack()
-        context.append(lambda board: landing.recovered(board.project, clock.now(), "accept"))
+        context.append(lambda board: faults.cleared(board.project, clock.now(), faults.ACCEPT))

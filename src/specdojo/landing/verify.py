@@ -5,7 +5,7 @@ from collections.abc import Callable
 from msgspec.structs import replace
 
 from specdojo.core import events as e
-from specdojo.core.decide import landing
+from specdojo.core import faults
 from specdojo.core.state import Task
 from specdojo.core.values import Cause, Fault, State
 from specdojo.git.command import Git
@@ -28,7 +28,7 @@ class Round:
 
     def __init__(self, context: Context, git: Git, started: Started) -> None:
         self._context = context
-        self._stall = stall = context.store.read(lambda board: board.project.stalls.get("verify"))
+        self._stall = stall = context.store.read(lambda board: board.project.stalls.get(faults.VERIFY))
         self._again = False
         with stacking(context) as stacker:
             self._stack = stacker.restack()
@@ -37,10 +37,10 @@ class Round:
             config = self._checker.config
             is_same = stall and (stall.base, stall.settings) == (
                 self._stack.tip.id,
-                landing.settings_of(config),
+                faults.settings_of(config, faults.VERIFY),
             )
             self._tried = stall.tried if stall and is_same else 0
-            self._is_due = not is_same or landing.is_due(stall, config, clock.now())
+            self._is_due = not is_same or faults.is_due(stall, config, clock.now())
             # Until the next trial is due, only what is new is worth a try.
             self._left_out = {t.id for t in self._waiting if not self._is_due and t.finished <= self._tried}
             self._trial = self._build(stacker)
@@ -155,8 +155,8 @@ class Round:
         said = Fault(fault.cause, context.reason(f"it fails without any task's change too. {fault.reason}"))
         config, base = checker.config, self._stack.tip.id
         context.append(
-            lambda board: landing.stalled(
-                board.project, config, clock.now(), "verify", said, base, self._latest
+            lambda board: faults.held(
+                board.project, config, clock.now(), faults.VERIFY, said, base=base, tried=self._latest
             )
         )
 
@@ -167,7 +167,11 @@ class Round:
     def _note_tried(self) -> None:
         """The wait goes on as it was, so this is no news."""
         if (stall := self._stall) and self._latest > stall.tried:
-            self._context.store.append(lambda _: [replace(stall, at=clock.now(), tried=self._latest)])
+            self._context.store.append(
+                lambda _: [
+                    e.Held(at=clock.now(), scope=stall.scope, stall=replace(stall, tried=self._latest))
+                ]
+            )
 
     def _record(self, passed: list[Task], *, recovered: bool = True) -> None:
         context, config = self._context, self._checker.config
@@ -180,7 +184,7 @@ class Round:
             )
 
         def decide(board: Projection) -> list[e.Event]:
-            over = landing.recovered(board.project, clock.now(), "verify") if recovered else []
+            over = faults.cleared(board.project, clock.now(), faults.VERIFY) if recovered else []
             return [*over, *(verified(task) for task in passed if _is_unchanged(task, board.find(task.id)))]
 
         with stacking(context) as stacker:

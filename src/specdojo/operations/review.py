@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from specdojo.core import events as e
-from specdojo.core import rules
-from specdojo.core.decide import landing
+from specdojo.core import faults, rules
 from specdojo.core.state import Task
 from specdojo.core.values import Cause, Stage, State
 from specdojo.errors import InputError, RefusedError
@@ -73,7 +72,7 @@ def accept(workspace: Workspace, names: Sequence[str] | None, by: str) -> list[e
         completed = Accept(context, chosen, by, attended=True).run()
     except BusyError as error:
         raise RefusedError(f"Nothing was accepted: {error}.") from None
-    context.append(lambda board: landing.recovered(board.project, clock.now(), "accept"))
+    context.append(lambda board: faults.cleared(board.project, clock.now(), faults.ACCEPT))
     context.pack_objects()
     return completed
 

@@ -1,14 +1,14 @@
 """Chooses what takes each free slot, and claims it."""
 
-import time
+from collections.abc import Sequence
 
 from specdojo.core.decide import dispatch
 from specdojo.core.decide.dispatch import RunRequest
-from specdojo.core.events import Claimed, Started
+from specdojo.core.events import Claimed, Event, Started
 from specdojo.core.state import Task
 from specdojo.execution.run import new_run_id
 from specdojo.landing.context import Context
-from specdojo.scheduling.survey import Survey
+from specdojo.scheduling import programs
 from specdojo.store.projection import Projection
 from specdojo.system import locks
 
@@ -23,20 +23,6 @@ class Dispatcher:
         self._layout = context.workspace.layout
         self._taken: set[str] = set()
         self._started_new = False
-        self._take_survey()
-
-    def refresh(self) -> None:
-        """Surveys again, now and then."""
-        if time.monotonic() - self._surveyed_at >= RECHECK_SECONDS:
-            for scope in self._survey.missing:
-                del self.context.benched[scope]
-            self._take_survey()
-
-    def _take_survey(self) -> None:
-        context = self.context
-        self._surveyed_at = time.monotonic()
-        self._survey = Survey(context.workspace, context.config)
-        context.benched.update(self._survey.missing)
 
     def claim(self) -> tuple[Started, Task, int] | None:
         """Claims the best task for a free slot. Returns it with the descriptor of its lock."""
@@ -46,11 +32,13 @@ class Dispatcher:
             while held:
                 locks.release(held.pop())
 
-        def decide(board: Projection) -> list[Started]:
+        def decide(board: Projection) -> Sequence[Event]:
             release()
             pool = self.context.pool(board)
             for pick in dispatch.picks(board, pool, self.request):
                 task = pick.task
+                if held_back := programs.missing(pool, pick.agent, self._layout.root):
+                    return held_back
                 # The lock is taken before the claim can be seen, so that the run never looks abandoned.
                 if (
                     self._wanted(task)
@@ -64,7 +52,9 @@ class Dispatcher:
             return []
 
         try:
-            for event in self._store.append(decide):
+            while (events := self._store.append(decide)) and not isinstance(events[0], Started):
+                self.context.announce(events[0])
+            for event in (event for event in events if isinstance(event, Started)):
                 self._taken.add(event.task)
                 self._started_new |= isinstance(event, Claimed)
                 task = self.context.workspace.task(event.task)
@@ -78,14 +68,9 @@ class Dispatcher:
         return self.request.loop or task.id not in self._taken
 
     def allow_again(self, task_id: str) -> None:
-        """A repair is part of taking a task once."""
+        """A repair, or a turn with another agent, is part of taking a task once."""
         self._taken.discard(task_id)
 
     def end_round(self) -> None:
         if self._started_new:
             self.request = self.request.after_round()
-
-    def problems(self) -> list[str]:
-        return self._store.read(
-            lambda board: self._survey.problems(board, self.request, self.context.benched)
-        )

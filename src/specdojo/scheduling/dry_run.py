@@ -4,14 +4,15 @@ from contextlib import closing
 
 from msgspec.structs import replace
 
+from specdojo.core import faults
 from specdojo.core.decide import dispatch
 from specdojo.core.decide.dispatch import RunRequest
 from specdojo.core.decide.landing import accept_is_due, verify_is_due, waiting_to_verify
 from specdojo.core.events import SPECDOJO, Completed, Event, Started
-from specdojo.core.pool import AgentPool
 from specdojo.core.values import State
-from specdojo.scheduling.report import Report
-from specdojo.scheduling.survey import Survey
+from specdojo.scheduling import programs
+from specdojo.scheduling.report import Report, problems_in
+from specdojo.scheduling.standing import owed
 from specdojo.store.projection import Projection
 from specdojo.store.replay import validate
 from specdojo.system import clock
@@ -22,7 +23,6 @@ from specdojo.workspace import Workspace
 def simulate(workspace: Workspace, request: RunRequest) -> Report:
     starts: list[Event] = []
     under_way: list[Started] = []
-    survey = Survey(workspace, workspace.config)
     if abandoned := workspace.abandoned():
         workspace.warn(f"The runner of {listing(abandoned)} has died. A real run takes that up first.")
     with closing(workspace.store.read(Projection.copy)) as board:
@@ -34,6 +34,8 @@ def simulate(workspace: Workspace, request: RunRequest) -> Report:
             board.save(validate(board, [(stamp.position, event)]), stamp)
 
         config, now = workspace.config, clock.now()
+        for event in owed(workspace, config, board):
+            apply(event)
         verified = (
             [task.id for task in board.in_state(State.REVIEW)] if accept_is_due(board, config, now) else []
         )
@@ -46,13 +48,16 @@ def simulate(workspace: Workspace, request: RunRequest) -> Report:
             if passed:
                 workspace.warn(f"A real run verifies {listing(passed)}.")
             verified += passed
-        elif stall := board.project.stalls.get("verify"):
+        elif stall := board.project.stalls.get(faults.VERIFY):
             workspace.warn(f"Verify waits: {stall.fault.reason.partition('\n')[0]}")
         if verified and config.land == "merge":
             workspace.warn(f"A real run accepts {listing(verified)}.")
         while True:
-            pool = AgentPool(workspace.config, board, clock.now(), survey.missing)
+            pool = workspace.pool(board, heeds_pause=request.task is None)
             if pick := next(dispatch.picks(board, pool, request), None):
+                if held := programs.missing(pool, pick.agent, workspace.layout.root):
+                    apply(held[0])
+                    continue
                 worktree = str(workspace.layout.worktree(pick.task.id, pick.task.worktree))
                 apply(start := dispatch.start(pick, pool, run="dry-run", worktree=worktree, via=request.via))
                 starts.append(start)
@@ -63,4 +68,4 @@ def simulate(workspace: Workspace, request: RunRequest) -> Report:
                 first = under_way.pop(0)
                 apply(Completed(at=pool.now, task=first.task, by=first.by))
             else:
-                return Report(starts, survey.problems(board, request, {}))
+                return Report(starts, problems_in(board, pool, set(board.project.stalls) - {faults.VERIFY}))

@@ -11,7 +11,7 @@ from queue import Empty, SimpleQueue
 from specdojo.core.decide import landing
 from specdojo.core.decide.dispatch import RunRequest
 from specdojo.core.decide.outlook import Outlook, outlook
-from specdojo.core.events import Event, Finished, Stalled
+from specdojo.core.events import Event, Finished, Held, Postponed
 from specdojo.core.values import State
 from specdojo.errors import RefusedError
 from specdojo.execution.worker import Step, TaskWorker
@@ -19,9 +19,12 @@ from specdojo.landing.context import Context
 from specdojo.landing.lander import Lander
 from specdojo.scheduling.dispatcher import RECHECK_SECONDS, Dispatcher
 from specdojo.scheduling.notify import Notifier, is_notable
-from specdojo.scheduling.report import Listener, Report
+from specdojo.scheduling.report import Listener, Report, problems_in
+from specdojo.scheduling.routines.demand import is_needed_by_waiting
+from specdojo.scheduling.standing import catch_up
 from specdojo.store.projection import Projection
 from specdojo.system import clock, locks
+from specdojo.system.awake import Awake
 from specdojo.workspace import Workspace
 
 _POLL_SECONDS = 0.5
@@ -43,17 +46,20 @@ class Runner:
         self._has_finished_work = False
         self._packed_at = time.monotonic()
         self._report = Report()
+        self._awake = Awake()
         self._error: BaseException | None = None
         self._signal: signal.Signals | None = None
         self._notifier = Notifier(workspace.layout.root, workspace.layout.notify_log)
 
         if not workspace.is_configured:
             raise RefusedError(f"There is no {workspace.layout.config}. Run `specdojo init` first.")
-        self._context = Context(workspace=workspace, announce=self._inbox.put)
+        self._context = Context(
+            workspace=workspace, announce=self._inbox.put, heeds_pause=request.task is None
+        )
         self._dispatcher = Dispatcher(self._context, request)
 
     def run(self) -> Report:
-        with self._catching_signals():
+        with self._catching_signals(), self._awake:
             try:
                 while self._round():
                     pass
@@ -64,7 +70,6 @@ class Runner:
             signal.raise_signal(self._signal)
         if self._error:
             raise self._error
-        self._report.problems += self._dispatcher.problems()
         self._report.problems += self._stalls()
         if self._has_finished_work:
             self._context.pack_objects()
@@ -79,7 +84,9 @@ class Runner:
         if time.monotonic() - self._packed_at > _PACK_SECONDS and self._has_finished_work:
             self._packed_at = time.monotonic()
             self._context.pack_objects()
-        self._dispatcher.refresh()
+        self._workspace.share()
+        for event in catch_up(self._workspace, self._context.config):
+            self._inbox.put(event)
         orphans = self._adopt()
         self._land()
         self._fill()
@@ -91,6 +98,7 @@ class Runner:
             )
             if not (self._busy or (self._request.wait and ahead.pending)):
                 return False
+            self._awake.set(self._busy or is_needed_by_waiting(self._workspace))
             self._sleep(ahead, 1 if orphans else RECHECK_SECONDS)
         return not (self._signal or self._error)
 
@@ -185,8 +193,8 @@ class Runner:
             match message:
                 case Event():
                     self._report.events.append(message)
-                    if isinstance(message, Finished):
-                        self._has_finished_work = True
+                    self._has_finished_work |= isinstance(message, Finished)
+                    if isinstance(message, Finished) or (isinstance(message, Postponed) and message.cause):
                         self._dispatcher.allow_again(message.task)
                     if is_notable(message, self._context.config):
                         self._notifier.send(self._context.config.notify, message)
@@ -232,14 +240,9 @@ class Runner:
                 signal.signal(number, handler)
 
     def _stalls(self) -> list[str]:
-        """What this command found to be broken. A checkout that is only busy is no failure."""
-        steps = {event.step for event in self._report.events if isinstance(event, Stalled)}
-        stalls = self._workspace.store.read(lambda board: board.project.stalls)
-        return [
-            f"{step.capitalize()} waits: {stall.fault.reason.partition('\n')[0]}"
-            for step, stall in stalls.items()
-            if step in steps and stall.retry_at
-        ]
+        """What this command found to be broken."""
+        scopes = {event.scope for event in self._report.events if isinstance(event, Held)}
+        return self._workspace.store.read(lambda board: problems_in(board, self._context.pool(board), scopes))
 
     def _notify_if_finished(self) -> None:
         """The queue is finished when all that is left needs a person."""

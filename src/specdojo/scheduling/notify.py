@@ -14,17 +14,20 @@ import msgspec
 
 from specdojo.core.config import Config
 from specdojo.core.events import (
+    STANDING,
+    Cleared,
     Completed,
     Event,
     Halted,
+    Held,
     Postponed,
-    Recovered,
     Resumed,
-    Stalled,
     Stopped,
+    Unblocked,
     Verified,
 )
-from specdojo.core.values import Cause, State
+from specdojo.core.kinds import Kind
+from specdojo.core.values import Cause, Stall, State, subject_of
 from specdojo.git.command import environment
 from specdojo.text.phrases import local
 
@@ -50,12 +53,20 @@ _FAILED = re.compile(r"^\[(?:exit status [1-9]\d*|ended for taking too long)\]$"
 
 def is_notable(event: Event, config: Config) -> bool:
     match event:
-        case Stalled():
-            return event.failures == 1
+        case Held(stall=stall):
+            return bool(stall and stall.failures == 1 and not stall.seq)
+        case Postponed():
+            return not event.cause  # its stall is the news
+        case Resumed():
+            return not event.after_fault
+        case Unblocked():
+            return event.by == STANDING
+        case Halted(kind=Kind.QUOTA_EXHAUSTED) if config.resume_quota and event.resume_at:
+            return False  # it is unblocked next
         case Verified():
             return config.land == "review"
         case _:
-            return isinstance(event, Halted | Postponed | Resumed | Completed | Recovered)
+            return isinstance(event, Halted | Completed | Cleared)
 
 
 class Notifier:
@@ -145,10 +156,17 @@ def _describe(news: News) -> tuple[str, str]:
             return "resumed", f"{news.task} was resumed by {news.by}"
         case Verified():
             return "review", f"{news.task} is ready to review"
-        case Stalled():
-            return "stalled", f"{news.step} waits: {news.fault.reason}"
-        case Recovered():
-            return "recovered", f"{news.step} waits no longer"
+        case Held(stall=Stall() as stall):
+            # The first tasks to meet it were told of as blocked.
+            freed = ", and the tasks that its error had blocked need you no longer"
+            return (
+                "stalled",
+                f"{stall.subject} waits{freed * (stall.fault.cause is Cause.FAILURE)}: {stall.fault.reason}",
+            )
+        case Cleared():
+            return "recovered", f"{subject_of(news.scope)} waits no longer"
+        case Unblocked():
+            return "deferred", f"{news.task} is deferred until {local(news.due_at or news.at, news.at)}"
         case Completed():
             return "done", f"{news.task} is done"
         case Event():

@@ -1,10 +1,10 @@
 """What a command that runs tasks did."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 
 from msgspec import Struct
 
-from specdojo.core.decide.outlook import Outlook
+from specdojo.core.decide.outlook import Outlook, waiting_on
 from specdojo.core.events import (
     Blocked,
     Completed,
@@ -14,12 +14,16 @@ from specdojo.core.events import (
     Started,
     Stopped,
     TaskEvent,
+    Unblocked,
     Verified,
 )
+from specdojo.core.pool import AgentPool
+from specdojo.core.state import TaskQueries
+from specdojo.core.values import Cause
 
 type Listener = Callable[[Event | Outlook], None]
 
-_ENDINGS = Stopped, Finished, Displaced, Verified, Completed
+_ENDINGS = Stopped, Unblocked, Finished, Displaced, Verified, Completed
 
 
 class Report(Struct):
@@ -67,3 +71,13 @@ def _word(ending: TaskEvent) -> str:
             return "blocked"
         case _:
             return "deferred"
+
+
+def problems_in(board: TaskQueries, pool: AgentPool, scopes: Container[str]) -> list[str]:
+    """Those scopes' stalls on which tasks wait. A limit is no problem, and nor is a checkout that is only busy."""
+    stalls = (stall for scope, stall in board.project.stalls.items() if scope in scopes)
+    return [
+        f"{stall.subject[0].upper()}{stall.subject[1:]} waits: {stall.fault.reason.partition('\n')[0]}"
+        for stall in stalls
+        if stall.fault.cause not in (Cause.LIMIT, Cause.BUSY) and waiting_on(board, pool, stall)
+    ]

@@ -5,6 +5,7 @@ from specdojo.core.decide.dispatch import RunRequest
 from specdojo.core.values import State
 from specdojo.landing.published import is_current
 from specdojo.scheduling.report import Listener, Report
+from specdojo.scheduling.standing import owed
 from specdojo.store.projection import Projection
 from specdojo.workspace import Workspace
 
@@ -13,8 +14,12 @@ def carry_out(
     workspace: Workspace, request: RunRequest, listener: Listener | None = None, *, dry_run: bool = False
 ) -> Report:
     def has_work(board: Projection) -> bool:
-        pool = workspace.pool(board)
-        if pool.running or landing.has_work(board, pool.config, pool.now):
+        pool = workspace.pool(board, heeds_pause=request.task is None)
+        if (
+            pool.running
+            or landing.has_work(board, pool.config, pool.now)
+            or owed(workspace, pool.config, board)
+        ):
             return True
         return any(dispatch.picks(board, pool, request)) or (request.restack and is_stale(board))
 
@@ -33,6 +38,7 @@ def carry_out(
         from specdojo.scheduling.dry_run import simulate
 
         return simulate(workspace, request)
+    workspace.share()
     if not workspace.store.read(has_work):
         if workspace.store.read(lacks_agents):
             return Report(problems=[f"No agent is enabled. Add one to {workspace.layout.config}."])

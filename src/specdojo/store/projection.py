@@ -16,7 +16,7 @@ from specdojo.core.values import State
 from specdojo.store.log import Stamp
 
 # Raise this whenever the tables, the state types or `evolve` change: an older projection is then rebuilt.
-VERSION = 3
+VERSION = 4
 
 _TABLES = """
 CREATE TABLE head (version INTEGER, stamp BLOB, project BLOB, ranked INTEGER);
@@ -163,6 +163,10 @@ class Projection:
     def count_ready(self) -> int:
         """How many agent tasks are ready."""
         return int(self._one("SELECT count(allowed_agents) FROM tasks INDEXED BY agent_lists WHERE ready"))
+
+    def count_ready_for(self, wanted: tuple[str, ...]) -> int:
+        query = "SELECT count(*) FROM tasks INDEXED BY agent_lists WHERE ready AND allowed_agents = ?"
+        return int(self._one(query, json.encode(wanted)))
 
     def agent_lists(self) -> list[tuple[str, ...]]:
         """The distinct `agents` lists of the ready agent tasks."""

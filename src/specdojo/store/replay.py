@@ -6,7 +6,7 @@ from functools import partial
 
 from specdojo.core import machine, rules
 from specdojo.core.events import Event, TaskEvent
-from specdojo.core.evolve import Rules, evolve, evolve_night, evolve_project
+from specdojo.core.evolve import Rules, evolve, evolve_by_run, evolve_project
 from specdojo.core.state import Task
 from specdojo.errors import RefusedError
 from specdojo.store.log import Log
@@ -29,8 +29,8 @@ def _fold(board: Projection, entries: Iterable[tuple[int, Event]], step: Rules, 
                 changes.before[name] = task
         tasks[name] = evolve(task, event, step)
         offsets[name].append(offset)
-        if report := getattr(event, "report", None):
-            changes.project = evolve_night(changes.project, event.at, report)
+        if task and task.claim and (report := getattr(event, "report", None)):
+            changes.project = evolve_by_run(changes.project, task.claim, event.at, report)
     return changes
 
 

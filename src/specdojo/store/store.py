@@ -46,11 +46,17 @@ class Rebuilt(Struct, frozen=True):
 class Store:
     """Safe to share between threads, and to use from many processes at once."""
 
-    def __init__(self, folder: Path, warn: Callable[[str], None]) -> None:
+    def __init__(
+        self,
+        folder: Path,
+        warn: Callable[[str], None],
+        appended: Callable[[Sequence[Event]], None] = lambda _: None,
+    ) -> None:
         self._log = Log(folder / "events.jsonl")
         self._lock = folder / "events.lock"
         self._database = folder / "projection.db"
         self._warn = warn
+        self._appended = appended
         self._connection_in_use = Lock()
         self._in_use_by: int | None = None
         self._board: Projection | None = None
@@ -99,7 +105,9 @@ class Store:
                     save()
                 except _BROKEN_PROJECTION:
                     self._discard()  # the events stand, and the next command rebuilds the projection
-            return events
+        if events:
+            self._appended(events)
+        return events
 
     def events_of(self, select: Callable[[Projection], Task], last: int | None = None) -> list[Event]:
         """One task's events, or its last ones, without reading any others."""

@@ -1,5 +1,8 @@
 """The one place that asks what time it is."""
 
+import io
+import os
+import struct
 import time
 from datetime import UTC, datetime, timedelta, tzinfo
 
@@ -29,8 +32,18 @@ def zone(name: str | None = None) -> tzinfo:
     try:
         return ZoneInfo(name.removeprefix(":")) if name else tzlocal.get_localzone()
     except LookupError, ValueError, OSError:
-        # A POSIX rule such as JST-9 names no zone, but the C library knows its present offset.
-        return now().astimezone().tzinfo or UTC
+        return _by_rule(name or os.environ.get("TZ", "")) or now().astimezone().tzinfo or UTC
+
+
+def _by_rule(rule: str) -> tzinfo | None:
+    """A POSIX rule such as JST-9 names no zone. `zoneinfo` reads one only as the footer of a zone file (RFC 8536)."""
+    from zoneinfo import ZoneInfo
+
+    block = b"TZif2" + bytes(15) + struct.pack(">6l", 0, 0, 0, 0, 1, 1) + bytes(7)
+    try:
+        return ZoneInfo.from_file(io.BytesIO(2 * block + f"\n{rule}\n".encode())) if rule else None
+    except ValueError:
+        return None
 
 
 def named_zone(name: str) -> tzinfo | None:

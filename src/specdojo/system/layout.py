@@ -61,6 +61,11 @@ class Layout(Struct, frozen=True):
         """Touched every few seconds by a command that waits with `--wait`."""
         return self.state / "waiting"
 
+    @property
+    def unlisted(self) -> Path:
+        """While it exists, the project is kept out of the user's list of repositories, and shares no holds."""
+        return self.state / "unlisted"
+
     def worktree(self, task_id: str, recorded: str | None) -> Path:
         """Where a task's worktree is or will be. A recorded path may be of a moved or copied repository."""
         if recorded and (common := repository_of(Path(recorded))):
@@ -70,7 +75,7 @@ class Layout(Struct, frozen=True):
         return self.worktrees / slug_of(task_id)
 
 
-def write_whole(file: Path, content: bytes, *, durably: bool = False) -> None:
+def write_whole(file: Path, content: bytes, *, durably: bool = False, mode: int = 0o644) -> None:
     """Nobody, and no crash, finds the file half written."""
     draft = file.with_name(f"{file.name}.{os.getpid()}-{get_ident()}.new")
     try:
@@ -79,7 +84,7 @@ def write_whole(file: Path, content: bytes, *, durably: bool = False) -> None:
             if durably:
                 out.flush()
                 os.fsync(out.fileno())
-        draft.chmod(0o644)  # launchd refuses a file that others can write
+        draft.chmod(mode)  # launchd refuses a file that others can write
         draft.replace(file)
     except OSError:
         draft.unlink(missing_ok=True)

@@ -150,7 +150,7 @@ class _Checks:
         stalls = self._store.read(lambda board: board.project.stalls)
         for stall in stalls.values():
             level: Level = "warning" if stall.fault.cause is Cause.BUSY else "problem"
-            yield level, f"{stall.step.capitalize()} waits: {stall.fault.reason}"
+            yield level, f"{stall.subject.capitalize()} waits: {stall.fault.reason}"
         ready = self._store.read(Projection.count_ready)
         starts = any(r.enabled and r.action != "exec-resume" for r in self._config.routines.values())
         if ready and not starts and heartbeat.is_ticking(self._layout):

@@ -6,12 +6,12 @@ from textwrap import wrap
 
 from msgspec.structs import replace
 
+from specdojo.core import faults
 from specdojo.core.decide.endings import MAX_MESSAGE
-from specdojo.core.events import Stalled
 from specdojo.core.kinds import Kind
 from specdojo.core.state import Stop, Task
-from specdojo.core.values import Cause, Limit, Stage, State
-from specdojo.text.phrases import count, listing, when
+from specdojo.core.values import Cause, Limit, Stage, Stall, State
+from specdojo.text.phrases import count, listing, local, when
 from specdojo.views.items import Item, Remedy, between, ended, item_for, remedy
 
 _QUOTED_LINES, _ASKED_LINES = 3, 8
@@ -47,10 +47,20 @@ def hold_item(agent: str, hold: Limit) -> Item:
         label="held",
         name=agent,
         title=f"{hold.kind}, with no reset time",
+        story=_where_met(hold),
         quotes=(hold.message,),
         outlook=f"Nothing is launched on {(hold.scope or agent).replace(':', ' ', 1)} until it is cleared.",
         remedies=(remedy("clear", "agent", "clear", agent),),
     )
+
+
+def timed_hold_item(agent: str, hold: Limit, now: datetime) -> Item:
+    title = f"{hold.kind} until {local(hold.ends_at or now, now)}"
+    return Item(label="held", name=agent, title=title, story=_where_met(hold))
+
+
+def _where_met(hold: Limit) -> str:
+    return f"It was met in {hold.met_in}." if hold.met_in else ""
 
 
 def _asked(item: Item, task: Task, stop: Stop) -> Item:
@@ -78,7 +88,7 @@ def _limited(item: Item, task: Task, stop: Stop, now: datetime) -> Item:
         outlook = f"It resets at {when(stop.resume_at, now)}; the task won't resume by itself."
         remedies = [remedy("schedule", *unblock, "--at", "reset")]
     elif stop.resume_at:
-        outlook = f"It reset at {when(stop.resume_at, now)}."
+        outlook = f"It reset at {when(stop.resume_at, now)}, but the task won't resume by itself."
     elif stop.kind in (Kind.TIMEOUT, Kind.OOM):
         outlook = ""
         remedies[:0] = [remedy("look", "exec", "logs", task.id)] if task.worktree else []
@@ -94,19 +104,48 @@ def review_item(task: Task, now: datetime) -> Item:
     return replace(item, story=f"Left out: {listing(left_out, 3)}." if left_out else "")
 
 
-def stall_item(stall: Stalled, waiting: int, first_task: str, now: datetime) -> Item:
-    """A step that fails for a cause that is no task's."""
+def stall_item(
+    stall: Stall, waiting: int, trial_at: datetime | None, example: str | None, now: datetime
+) -> Item:
+    """A fault that is no task's. `example` is a task whose output shows it."""
     story, quotes = _gist(stall.fault.reason)
-    later = stall.retry_at if stall.retry_at and stall.retry_at > now else None
-    has_output = stall.step == "verify" and stall.fault.cause in (Cause.VERIFY, Cause.SETUP)
+    outlook = "It is tried again on the next tick."
+    if trial_at and trial_at > now:
+        outlook = f"It is tried again at {when(trial_at.replace(microsecond=0), now)}."
+    part = ("--part", stall.name) if stall.scope in (faults.SETUP, faults.VERIFY) else ()
+    has_output = stall.fault.cause not in (Cause.BUSY, Cause.ERROR, Cause.PROGRAM)
+    remedies = [remedy("look", "exec", "logs", example, *part)] if example and has_output else []
+    if stall.retry_at:
+        remedies.append(remedy("try now", "exec", "retry"))
+    if stall.fault.cause is Cause.LIMIT:
+        outlook += " With a `[cooldown]` in the configuration, such a limit blocks no task."
+    is_finished = stall.scope in (faults.VERIFY, faults.ACCEPT)
     return Item(
-        label="stalled",
-        name=stall.step,
-        title=f"holds up {count(waiting, 'finished task')}",
+        label="held",
+        name=stall.subject if stall.scope.startswith("account:") else stall.name,
+        title=f"holds up {count(waiting, 'finished task' if is_finished else 'task')}"
+        if waiting
+        else "set aside",
         story=story,
         quotes=quotes,
-        outlook=f"It is tried again {f'at {when(later, now)}' if later else 'on the next tick'}.",
-        remedies=(remedy("look", "exec", "logs", first_task, "--part", "verify"),) if has_output else (),
+        outlook=outlook,
+        remedies=tuple(remedies),
+    )
+
+
+def quota_item(tasks: list[Task], now: datetime) -> Item:
+    """Several tasks that an exhausted quota has blocked."""
+    stops = [task.stop for task in tasks if task.stop]
+    reset = max(stop.resume_at or now for stop in stops)
+    names = [task.id for task in tasks]
+    outlook = f"It resets at {when(reset, now)}." if reset > now else f"It reset at {when(reset, now)}."
+    return Item(
+        label="blocked",
+        name="quota",
+        title=f"holds up {count(len(tasks), 'begun task')}: {listing(names, 3)}",
+        quotes=(stops[-1].reason,),
+        outlook=f"{outlook} New tasks start after a reset, but these don't resume unless you say so.",
+        remedies=(remedy("resume", "exec", "unblock", "--all", "--at", "reset"),),
     )
 
 

@@ -27,7 +27,7 @@ class Item(Struct, frozen=True, kw_only=True):
     """A task, an agent or a step.
 
     Attributes:
-        label: a task's state, "held" for an agent, or "stalled" for a step of landing.
+        label: a task's state, or "held" for an agent or a step of the project.
         aside: a few words for the margin.
         story: what is going on.
         quotes: the words of an agent or another program.

@@ -5,23 +5,26 @@ from itertools import islice
 
 from msgspec.structs import replace
 
-from specdojo.core.decide.outlook import resumable_at
+from specdojo.core import faults
+from specdojo.core.decide.by_hand import waits_for_a_reset
+from specdojo.core.decide.dispatch import waits_on_a_stall
+from specdojo.core.decide.outlook import resumable_at, waiting_on
 from specdojo.core.state import Task
 from specdojo.core.values import State
-from specdojo.scheduling.routines.heartbeat import stranding_hint
+from specdojo.scheduling.routines.heartbeat import gap_note, stranding_hint
 from specdojo.store.projection import Projection
 from specdojo.system import locks
 from specdojo.text.phrases import count, listing, local, spending
 from specdojo.views import attention
 from specdojo.views.items import Item, Overview, Section, between, ended, item_for
-from specdojo.views.status import BY_URGENCY, Describer, reason_of
+from specdojo.views.status import BY_URGENCY, Describer, pause_note, reason_of
 from specdojo.workspace import Workspace, require
 
 
 def overview(workspace: Workspace, most: int | None, states: Collection[State] = ()) -> Overview:
     """Up to `most` items in each section. With `states`, only the tasks in those."""
     found = workspace.store.read(lambda board: _Survey(workspace, board, most, states).overview())
-    notes = filter(None, [workspace.config_note, stranding_hint(workspace)])
+    notes = filter(None, [workspace.config_note, stranding_hint(workspace), gap_note(workspace)])
     return replace(found, warnings=[*found.warnings, *notes])
 
 
@@ -32,6 +35,7 @@ class _Survey:
         self._layout = workspace.layout
         self._board = board
         self._most = most
+        self._is_brief = not states  # tasks that wait on one cause are shown as that cause
         self._states = states or tuple(State)
         self._pool = workspace.pool(board)
         self._now = self._pool.now
@@ -48,7 +52,7 @@ class _Survey:
             now=self._now,
             counts=self._counts,
             night=self._night(),
-            warnings=self._missing_agents(),
+            warnings=[*filter(None, [pause_note(self._pool)]), *self._missing_agents()],
             needs_you=self._needs_you(),
             others=[
                 self._to_review(),
@@ -74,10 +78,17 @@ class _Survey:
         return list(islice(things, self._most))
 
     def _stalls(self) -> Iterator[Item]:
-        for stall in self._pool.project.stalls.values():
-            state = State.VERIFYING if stall.step == "verify" else State.REVIEW
-            if state in self._states and (first := next(self._board.in_state(state), None)):
-                yield attention.stall_item(stall, self._counts[state], first.id, self._now)
+        pool, board = self._pool, self._board
+        for scope, stall in pool.project.stalls.items():
+            state = {faults.VERIFY: State.VERIFYING, faults.ACCEPT: State.REVIEW}.get(scope, State.DEFERRED)
+            waiting = waiting_on(board, pool, stall)
+            is_an_agents = any(agent.stall == stall for agent in self._agents)
+            if state in self._states and (waiting or is_an_agents):
+                met = (
+                    t.id for t in board.in_state(state) if state is not State.DEFERRED or t.suspicion(scope)
+                )
+                trial_at = faults.trial_at(stall, pool.config, self._now)
+                yield attention.stall_item(stall, waiting, trial_at, next(met, None), self._now)
 
     def _to_review(self) -> Section:
         tasks = self._first(self._board.in_state(State.REVIEW)) if State.REVIEW in self._states else []
@@ -99,7 +110,7 @@ class _Survey:
             from specdojo.views.activity import verify_progress
 
             note = verify_progress(self._layout)
-        elif "verify" not in self._pool.project.stalls and not all(task.behind for task in tasks):
+        elif faults.VERIFY not in self._pool.project.stalls and not all(task.behind for task in tasks):
             note = "Nothing is verifying now. The next tick or `specdojo exec cycle` does."
         return Section(
             "Verifying", items, self._counts[State.VERIFYING] if tasks else 0, (State.VERIFYING,), note
@@ -125,13 +136,21 @@ class _Survey:
             a.hold.scope: (a.name, a.hold) for a in self._agents[::-1] if a.hold and not a.hold.ends_at
         }
         obstacles = (require(self._board, name) for name in self._held_up if State.CANCELLED in self._states)
+        blocked = self._in_state(State.BLOCKED)
+        quota = [task for task in blocked if waits_for_a_reset(task)]
+        if len(quota) < 2 or not self._is_brief:
+            quota = []
         tasks = [
-            *self._in_state(State.BLOCKED),
+            *(task for task in blocked if not (quota and waits_for_a_reset(task))),
             *(task for task in self._deferred if attention.awaits_person(task, self._now)),
             *(task for task in obstacles if task.state is State.CANCELLED),
             *self._for_people,
         ]
-        items = [*self._stalls(), *(attention.hold_item(name, hold) for name, hold in endless.values())]
+        items = [
+            *self._stalls(),
+            *([attention.quota_item(quota, self._now)] if quota else []),
+            *(attention.hold_item(name, hold) for name, hold in endless.values()),
+        ]
         total = len(items) + len(tasks)
         items += [attention.task_item(t, self._held_up.get(t.id, []), self._now) for t in self._first(tasks)]
         states = tuple(dict.fromkeys(task.state for task in tasks))
@@ -148,11 +167,15 @@ class _Survey:
 
     def _waiting(self) -> Section:
         agents = [
-            Item(label="held", name=agent.name, title=agent.reason)
+            attention.timed_hold_item(agent.name, agent.hold, self._now)
+            if agent.hold
+            else Item(label="held", name=agent.name, title=agent.reason)
             for agent in self._agents
-            if agent.reason and (agent.hold is None or agent.hold.ends_at)
+            if agent.reason and (agent.hold.ends_at if agent.hold else not agent.stall)
         ]
         tasks = [task for task in self._deferred if not attention.awaits_person(task, self._now)]
+        if self._is_brief and self._pool.project.stalls:
+            tasks = [task for task in tasks if not waits_on_a_stall(task)]
         tasks.sort(key=lambda task: (task.stop and task.stop.due_at) or self._now)
         items = self._first([*map(self._deferred_item, self._first(tasks)), *agents])
         return Section("Waiting", items, len(tasks) + len(agents), (State.DEFERRED,))
@@ -165,7 +188,7 @@ class _Survey:
         time = "now" if due == now else f"at {local(due, now)}"
         free = resumable_at(task, self._pool)
         if free is None or free > due:
-            story = f"Due {time}, but waits for {self._describer.awaited_agents(task.spec.agents, new_work=False)}."
+            story = f"Due {time}, but waits for {self._describer.waiting_for(task, once_due=True)}."
         else:
             story = f"{'Due' if due == now or task.spec.human else 'Resumes'} {time}."
         if stop.kind:
@@ -177,7 +200,7 @@ class _Survey:
         if State.TODO not in self._states:
             return Section("Next", [], 0, ())
         tasks = self._first(self._board.ready("critical-first", lambda _: True))
-        waits = [self._describer.awaited_agents(task.spec.agents, new_work=True) for task in tasks]
+        waits = [self._describer.waiting_for(task) for task in tasks]
         items, note = list(map(item_for, tasks)), ""
         if len(set(waits)) == 1 and waits[0]:
             note = f"Waiting for {waits[0]}."

@@ -5,12 +5,13 @@ from shlex import quote
 
 from msgspec import Struct
 
+from specdojo.core import faults
 from specdojo.core.decide.landing import awaited_for_repair
 from specdojo.core.kinds import Kind, ResumeSource
 from specdojo.core.outcome import Window
-from specdojo.core.pool import AgentPool, account_scope
+from specdojo.core.pool import AgentPool, account_scope, needs_setup
 from specdojo.core.state import Stop, Task, TaskQueries
-from specdojo.core.values import Cause, Limit, Stage, State
+from specdojo.core.values import Cause, Limit, Stage, Stall, State
 from specdojo.text.phrases import listing, local, when
 
 BY_URGENCY = (
@@ -103,6 +104,7 @@ class AgentStatus(Struct, frozen=True, kw_only=True):
     Attributes:
         running: how many runs it has.
         hold: the limit that holds it.
+        stall: the fault for which it is set aside.
         reason: why it takes no new task.
         usage: the windows that its account last reported, at `usage_at`.
     """
@@ -113,6 +115,7 @@ class AgentStatus(Struct, frozen=True, kw_only=True):
     enabled: bool
     running: int
     hold: Limit | None
+    stall: Stall | None
     reason: str | None
     usage: tuple[Window, ...]
     usage_at: datetime | None
@@ -124,6 +127,7 @@ class Backlog(Struct, frozen=True, kw_only=True):
     Attributes:
         running: the tasks that have a run.
         next_deferred: the deferred task that is due first.
+        paused: why nothing is started, if nothing is.
         to_review: how many tasks wait for a yes.
         ready: how many agent tasks could start.
         ready_wait_for: what keeps all of those from starting, if anything does.
@@ -131,9 +135,35 @@ class Backlog(Struct, frozen=True, kw_only=True):
 
     running: list[str]
     next_deferred: TaskStatus | None
+    paused: str | None
     to_review: int
     ready: int
     ready_wait_for: str | None
+
+
+_SET_ASIDE = {
+    Cause.LOGIN: "not logged in",
+    Cause.NETWORK: "no connection",
+    Cause.PROGRAM: "its program is missing",
+    Cause.FAILURE: "the same error on several tasks",
+    Cause.LIMIT: "a limit with no time",
+}
+
+
+def pause_note(pool: AgentPool) -> str | None:
+    if not pool.is_paused:
+        return None
+    pause = pool.project.pause if _is_paused_by_hand(pool) else None
+    ends_at = pause.until if pause else pool.opens_at
+    until = f" until {when(ends_at.replace(microsecond=0), pool.now)}" if ends_at else ""
+    if pause:
+        hours = f" Work starts only within the hours {pool.config.hours}." if pool.config.hours else ""
+        return f"Paused{until}. `specdojo unpause` ends that.{hours}"
+    return f"Outside the hours {pool.config.hours}, nothing is started{until}."
+
+
+def _is_paused_by_hand(pool: AgentPool) -> bool:
+    return (pause := pool.project.pause) is not None and (pause.until is None or pause.until > pool.now)
 
 
 def reason_of(task: Task) -> str:
@@ -155,7 +185,7 @@ class Describer:
         stop = task.stop or _NO_STOP
         todo = task.state is State.TODO
         unmet = self._board.unmet(task.id) if todo and task.spec.after else []
-        waiting_for = listing(unmet, 5) if unmet else self._waiting_for(task)
+        waiting_for = listing(unmet, 5) if unmet else self.waiting_for(task)
         return TaskStatus(
             id=task.id,
             state=task.state,
@@ -183,18 +213,26 @@ class Describer:
             cost_usd=task.cost.cost_usd,
         )
 
-    def _waiting_for(self, task: Task) -> str | None:
+    def waiting_for(self, task: Task, *, once_due: bool = False) -> str | None:
         if others := task.behind or awaited_for_repair(self._board, task):
             return f"{listing(others, 5)} to be back in review"
-        if task.state is State.VERIFYING and (stall := self._pool.project.stalls.get("verify")):
+        if task.state is State.VERIFYING and (stall := self._pool.project.stalls.get(faults.VERIFY)):
             return f"verify to work: {stall.fault.reason.partition('\n')[0]}"
-        if task.state is State.REVIEW and (stall := self._pool.project.stalls.get("accept")):
+        if task.state is State.REVIEW and (stall := self._pool.project.stalls.get(faults.ACCEPT)):
             return f"the base to be clear: {stall.fault.reason}"
-        due = task.stop is not None and task.stop.is_due(self._pool.now)
+        due = once_due or (task.stop is not None and task.stop.is_due(self._pool.now))
         if not (task.state is State.TODO or due):
             return None
         if task.spec.human:
             return "a person"
+        if self._pool.is_paused:
+            return (
+                "the pause to end"
+                if _is_paused_by_hand(self._pool)
+                else f"its hours, {self._pool.config.hours}"
+            )
+        if needs_setup(task) and (stall := self._pool.project.stalls.get(faults.SETUP)):
+            return f"setup to work: {stall.fault.reason.partition('\n')[0]}"
         if task.stop and task.stage is Stage.INTEGRATION:
             return None
         return self.awaited_agents(task.spec.agents, new_work=not due)
@@ -220,15 +258,29 @@ class Describer:
             enabled=agent.enabled,
             running=pool.load[name],
             hold=pool.hold(name),
+            stall=pool.stall(name),
             reason=_unavailable(pool, name, new_work=True) if agent.enabled else "disabled",
             usage=report.windows if report else (),
             usage_at=report.at if report else None,
         )
 
 
+def why_set_aside(stall: Stall) -> str:
+    return _SET_ASIDE.get(stall.fault.cause, "an error")
+
+
 def _unavailable(pool: AgentPool, name: str, *, new_work: bool) -> str | None:
     if hold := pool.hold(name):
-        return f"{hold.kind} until {local(hold.ends_at, pool.now) if hold.ends_at else 'cleared'}"
+        where = f", met in {hold.met_in}" if hold.met_in else ""
+        return f"{hold.kind} until {local(hold.ends_at, pool.now) if hold.ends_at else 'cleared'}{where}"
+    if stall := pool.stall(name):
+        trial = faults.trial_at(stall, pool.config, pool.now)
+        again = (
+            f", tried again at {local(trial.replace(microsecond=0), pool.now)}"
+            if trial and trial > pool.now
+            else ""
+        )
+        return f"{why_set_aside(stall)}{again}"
     if new_work and (window := pool.reserved(name)) and window.resets_at:
         used = f"{window.used_percent:.0f}% of its {window.name} window used"
         return f"{used}, over stop_at_percent until {local(window.resets_at, pool.now)}"

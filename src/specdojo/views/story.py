@@ -6,7 +6,7 @@ import click
 
 from specdojo.core import events as e
 from specdojo.core.kinds import Kind, ResumeSource
-from specdojo.core.values import Cause
+from specdojo.core.values import Cause, Limit, Stall, subject_of
 from specdojo.text.phrases import listing, span, spending, when
 from specdojo.text.printable import one_line, printable
 
@@ -16,7 +16,7 @@ _SOURCES = {
 }
 _COLOURS = {
     **dict.fromkeys(["verified", "completed"], "green"),
-    **dict.fromkeys(["blocked", "stalled"], "red"),
+    "blocked": "red",
     **dict.fromkeys(["returned", "displaced"], "yellow"),
     **dict.fromkeys(["claimed", "resumed"], "cyan"),
     **dict.fromkeys(
@@ -101,8 +101,10 @@ def _tell(event: e.Event, now: datetime) -> str:
 
 def _project_event(event: e.Event, now: datetime) -> str:
     match event:
-        case e.Held(limit=limit):
+        case e.Held(limit=Limit() as limit):
             return f"{event.scope}, on {limit.kind}, until {when(limit.ends_at, now) if limit.ends_at else 'cleared'}"
+        case e.Cleared(by=e.SPECDOJO):
+            return f"{subject_of(event.scope)} waits no longer"
         case e.Cleared():
             return f"{event.scope}, by {event.by}"
         case e.Measured():
@@ -113,11 +115,13 @@ def _project_event(event: e.Event, now: datetime) -> str:
             return f"routine {event.routine}: {event.result}"
         case e.Based():
             return f"work lands on {event.branch}"
-        case e.Stalled():
-            again = f"\nit is tried again at {when(event.retry_at, now)}" if event.retry_at else ""
-            return f"{event.step} waits: {event.fault.reason}{again}"
-        case e.Recovered():
-            return f"{event.step} waits no longer"
+        case e.Held(stall=Stall() as stall):
+            again = f"\nit is tried again at {when(stall.retry_at, now)}" if stall.retry_at else ""
+            return f"{stall.subject} waits: {stall.fault.reason}{again}"
+        case e.Paused():
+            return f"by {event.by}" + (f", until {when(event.until, now)}" if event.until else "")
+        case e.Unpaused():
+            return f"by {event.by}"
         case e.Accepting():
             return f"{listing(list(event.commits), 5)}, by {event.by}"
         case e.Accepted():
@@ -149,7 +153,7 @@ def _halted(event: e.Halted, now: datetime) -> str:
     if event.due_at:
         lines.append(f"resumes at {when(event.due_at, now)}{source}")
     elif event.resume_at:
-        lines.append(f"resets at {when(event.resume_at, now)}; it will not resume by itself")
+        lines.append(f"resets at {when(event.resume_at, now)}; it resumes only once it is unblocked")
     else:
         lines.append("no reset time was stated; it will not resume by itself")
     return "\n".join(lines)

@@ -13,7 +13,6 @@ _COLOURS = {
     "review": "magenta",
     "verifying": "cyan",
     "blocked": "red",
-    "stalled": "red",
     "doing": "cyan",
     "deferred": "yellow",
     "held": "yellow",

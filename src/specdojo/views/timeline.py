@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Literal
 
 from specdojo.core import events as e
+from specdojo.core.values import Limit, Stall
 
 Activity = Literal["run", "check", "hand", "wait", "blocked", "limit"]
 
@@ -73,7 +74,9 @@ def _begun_by(event: e.Event) -> Period | None:
             return Period("check", "verify", event.at)
         case e.Stopped() | e.Unblocked() | e.Displaced() | e.Included():
             return Period("wait", event.type, event.at)
-        case e.Held(limit=limit):
+        case e.Held(limit=Limit() as limit):
             return Period("limit", limit.kind, event.at, limit.ends_at and max(limit.ends_at, event.at))
+        case e.Held(stall=Stall() as stall):
+            return Period("limit", stall.fault.cause, event.at)
         case _:
             return None

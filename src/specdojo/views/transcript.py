@@ -9,10 +9,13 @@ from typing import Literal
 from msgspec import Struct
 
 from specdojo import providers
+from specdojo.core import faults
 from specdojo.core.events import Finished, Returned, TaskEvent
 from specdojo.core.values import State
 from specdojo.execution.runs import RecordedRun, runs_of
+from specdojo.providers.base import Provider
 from specdojo.providers.output import events_in
+from specdojo.providers.verdicts import LONGEST_VERDICT, with_verdict_in_words
 from specdojo.store.projection import Projection
 from specdojo.system import locks
 from specdojo.system.process import DetachedProcess
@@ -139,9 +142,9 @@ class _LandingWatch:
         if any(map(locks.is_held, (workspace.layout.verify_lock, workspace.layout.stack_lock))):
             self._seen = None, 0
             return True
-        stall = stalls.get("verify" if task.state is State.VERIFYING else "accept")
+        stall = stalls.get(faults.VERIFY if task.state is State.VERIFYING else faults.ACCEPT)
         if stall and (task.state is State.REVIEW or task.finished <= stall.tried):
-            self.remark = f"{stall.step.capitalize()} waits: {stall.fault.reason}"
+            self.remark = f"{stall.name.capitalize()} waits: {stall.fault.reason}"
         elif self._is_recent(task):
             return True
         elif task.state is State.VERIFYING:
@@ -157,23 +160,44 @@ class _LandingWatch:
 def in_lines(news: Iterable[Block | TaskEvent], *, raw: bool) -> Iterator[Passage | TaskEvent]:
     """Blocks as lines. Unless `raw`, an agent's JSON events are put into words."""
     buffers = {part: LineBuffer() for part in PARTS}
+    narrator = _Narrator()
     for new in news:
         if isinstance(new, TaskEvent):
             yield new
             continue
         lines = buffers[new.part].feed(new.data)
         if new.part == "agent" and not raw:
-            lines = list(_in_words(lines, new.run.start.provider or "custom"))
+            provider = providers.get(new.run.start.provider or "custom")
+            lines = list(narrator.tell(lines, provider, ends=not new.data))
         if lines:
             yield Passage(new.run, new.part, lines)
 
 
-def _in_words(lines: list[str], provider_name: str) -> Iterator[str]:
-    provider = providers.get(provider_name)
-    for line in lines:
-        said = provider.progress(line)
-        if said and said.endswith("…") and (events := events_in(line)):
+class _Narrator:
+    """Puts one run's output into words."""
+
+    def __init__(self) -> None:
+        self._pieces = ""  # of a message: a verdict can only be read whole
+
+    def tell(self, lines: list[str], provider: Provider, *, ends: bool) -> Iterator[str]:
+        for line in lines:
+            events = events_in(line)
+            text = "\n".join(map(provider.describe, events))
+            if len(events) == 1 and provider.is_fragment(events[0]):
+                self._pieces += text
+                if len(self._pieces) > LONGEST_VERDICT:
+                    yield from self._message()
+                continue
+            yield from self._message()
+            said, words = provider.progress(line), with_verdict_in_words(text)
             # Progress is cut to fit a status line, but an agent's closing summary is worth reading whole.
-            yield from "\n".join(map(provider.describe, events)).strip().split("\n")
-        elif said:
-            yield said
+            if words != text or (said and said.endswith("…") and events):
+                yield from words.strip().split("\n")
+            elif said:
+                yield said
+        if ends:
+            yield from self._message()
+
+    def _message(self) -> list[str]:
+        words, self._pieces = with_verdict_in_words(self._pieces).strip(), ""
+        return words.split("\n") if words else []

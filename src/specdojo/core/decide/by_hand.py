@@ -7,6 +7,7 @@ from typing import Literal
 from msgspec.structs import replace
 
 from specdojo.core import events as e
+from specdojo.core import faults
 from specdojo.core.config import Config
 from specdojo.core.decide import endings
 from specdojo.core.kinds import Kind, ResumeSource
@@ -30,7 +31,7 @@ def claim_due(board: TaskQueries, pool: AgentPool, by: str) -> list[e.Started]:
     holds, now = pool.project.holds, pool.now
     for task in board.due(now):
         hold = holds.get(task.stop.limit.scope or "") if task.stop and task.stop.limit else None
-        if not (task.spec.human or (hold and hold.lasts_beyond(now))):
+        if not (task.spec.human or (hold and hold.lasts_beyond(now)) or pool.elsewhere.get(task.actor or "")):
             return [claim(task, by, "", now)]
     return []
 
@@ -104,9 +105,52 @@ def unblock(
             events.append(e.Cleared(at=now, scope=limit.scope, by=by))
         elif at and ends_at != held.ends_at:
             events.append(e.Held(at=now, scope=limit.scope, limit=replace(stated, ends_at=ends_at)))
+    if at is None:
+        events += faults.tried_at_once(board.project, now)
     if task.spec.human and at is None:
         events.append(e.Resumed(at=now, task=task.id, by=task.actor or by, attempts=task.attempts))
     return events
+
+
+def unblock_all(
+    board: TaskQueries,
+    tasks: list[Task],
+    by: str,
+    msg: str,
+    at: datetime | Literal["reset"] | None,
+    now: datetime,
+) -> list[e.Event]:
+    """Tasks that wait on one hold end it only once."""
+    events = [event for task in tasks for event in unblock(board, task, by, msg, at, now)]
+    return list(dict.fromkeys(events))
+
+
+def blocked(board: TaskQueries, *, with_reset: bool) -> list[Task]:
+    tasks = board.in_state(State.BLOCKED)
+    return [
+        t
+        for t in tasks
+        if not with_reset or (t.stop and t.stop.kind and t.stop.limit and t.stop.limit.resume_at)
+    ]
+
+
+def resume_quotas(board: TaskQueries, config: Config, now: datetime) -> list[e.Event]:
+    """`resume_quota` stands for a person's `unblock --at reset`, on each task that a quota has blocked."""
+    if not config.resume_quota:
+        return []
+    tasks = [
+        t
+        for t in board.in_state(State.BLOCKED)
+        if waits_for_a_reset(t) and t.deferrals < config.max_deferrals
+    ]
+    return unblock_all(board, tasks, e.STANDING, "", "reset", now)
+
+
+def waits_for_a_reset(task: Task) -> bool:
+    stop = task.stop
+    return (
+        stop is not None and stop.kind is Kind.QUOTA_EXHAUSTED and bool(stop.limit and stop.limit.resume_at)
+    )
 
 
 def complete(task: Task, by: str, msg: str, now: datetime) -> e.Completed:
@@ -128,6 +172,7 @@ def clear(pool: AgentPool, name: str, by: str) -> list[e.Event]:
     check_agent(pool.config, name)
     holds = pool.project.holds
     lifted = {s for s in scopes(pool.config, name) if s in holds and holds[s].lasts_beyond(pool.now)}
+    lifted.update(scope for scope in scopes(pool.config, name) if scope in pool.project.stalls)
     if pool.reserved(name):
         lifted.add(account_scope(pool.config, name))
     return [e.Cleared(at=pool.now, scope=scope, by=by) for scope in sorted(lifted)]

@@ -1,18 +1,22 @@
 """Decisions on what to start next."""
 
-from collections.abc import Iterator
-from datetime import datetime
+from collections.abc import Callable, Iterator
+from datetime import datetime, timedelta
+from functools import partial
 from typing import get_args
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from specdojo.core import faults
 from specdojo.core.decide.landing import awaited_for_repair
 from specdojo.core.events import SPECDOJO, Claimed, Resumed, Started
-from specdojo.core.pool import AgentPool
+from specdojo.core.pool import AgentPool, needs_setup
 from specdojo.core.state import Strategy, Task, TaskQueries
-from specdojo.core.values import Stage, State
+from specdojo.core.values import Cause, Stage, State
 from specdojo.errors import InputError
+
+_LEFT_TO_A_NEW_TASK = timedelta(minutes=6)
 
 
 class RunRequest(Struct, frozen=True, kw_only=True):
@@ -65,9 +69,13 @@ def has_free_slot(pool: AgentPool, request: RunRequest) -> bool:
 
 def picks(board: TaskQueries, pool: AgentPool, request: RunRequest) -> Iterator[Pick]:
     """What could take the next free slot, best first: a due task goes before a new one."""
-    if not has_free_slot(pool, request):
+    if pool.is_paused or not has_free_slot(pool, request):
         return
-    for task in _candidates(board, pool, request):
+    can_set_up = pool.open_at(faults.SETUP) == pool.now
+    request = request if can_set_up else replace(request, start=False)
+    for task in _in_turn(board, pool, request):
+        if needs_setup(task) and not can_set_up:
+            continue
         if awaited_for_repair(board, task):
             continue
         if task.state is State.TODO:
@@ -79,6 +87,25 @@ def picks(board: TaskQueries, pool: AgentPool, request: RunRequest) -> Iterator[
             agent = pool.to_resume(task)
         if agent:
             yield Pick(task, agent)
+
+
+def _in_turn(board: TaskQueries, pool: AgentPool, request: RunRequest) -> Iterator[Task]:
+    """A trial shows most if it is made with a task that has not met the fault, which may be that task's own."""
+    stalls, suspects = pool.project.stalls, []
+    for task in _candidates(board, pool, request):
+        if met := [stalls[found.scope] for found in task.suspicions if found.scope in stalls]:
+            suspects.append((task, met))
+        else:
+            yield task
+    for task, met in suspects:
+        in_doubt = [stall for stall in met if stall.fault.cause in (Cause.FAILURE, Cause.SETUP)]
+        # A command that only resumes leaves such a trial, for a while, to one that starts tasks.
+        leaves_it = not (request.start or request.task) and any(
+            stall.retry_at and stall.retry_at <= pool.now < stall.retry_at + _LEFT_TO_A_NEW_TASK
+            for stall in in_doubt
+        )
+        if not (leaves_it and board.agent_lists()):
+            yield task
 
 
 def _candidates(board: TaskQueries, pool: AgentPool, request: RunRequest) -> Iterator[Task]:
@@ -97,13 +124,22 @@ def _resumes(task: Task, request: RunRequest, now: datetime) -> bool:
     return stop is not None and stop.is_due(now) and (request.resume or stop.at_once) and not task.spec.human
 
 
+def waits_on_a_stall(task: Task) -> bool:
+    stop = task.stop
+    if task.state is not State.DEFERRED or stop is None or stop.cause is None or stop.cause.repairable:
+        return False
+    return stop.unblocked_by == SPECDOJO or (stop.at_once and stop.unblocked_by is None)
+
+
 def is_ready(board: TaskQueries, task: Task) -> bool:
     return task.state is State.TODO and not task.spec.human and not board.unmet(task.id)
 
 
 def start(pick: Pick, pool: AgentPool, *, run: str, worktree: str, via: str) -> Started:
     task, agent = pick.task, pick.agent
-    event = Claimed if task.state is State.TODO else Resumed
+    event: Callable[..., Started] = Claimed if task.state is State.TODO else Resumed
+    if waits_on_a_stall(task):
+        event = partial(Resumed, after_fault=True)
     return event(
         at=pool.now,
         task=task.id,

@@ -9,14 +9,15 @@ from msgspec.structs import replace
 from specdojo.core import events as e
 from specdojo.core.config import Config
 from specdojo.core.kinds import Kind, ResumeSource
+from specdojo.core.names import agent_scope
 from specdojo.core.outcome import Outcome, RunReport, Verdict, Window
-from specdojo.core.pool import AgentPool, account_scope, agent_scope
+from specdojo.core.pool import AgentPool, account_scope
 from specdojo.core.state import Claim, Task
 from specdojo.core.values import Cause, Change, Fault, Limit, Stage
 
 MAX_MESSAGE = 500
 MAX_REASON = 8000
-MOST_REMINDERS = 2
+MOST_REMINDERS = MOST_RESTARTS = 2
 UNSTATED_SECONDS = timedelta(seconds=60)
 FIRST_BACKOFF, LONGEST_BACKOFF = timedelta(seconds=30), timedelta(hours=1)
 
@@ -31,8 +32,10 @@ def limit_from(outcome: Outcome, config: Config, agent: str, task: Task, ended_a
     ends_at = resume_at + UNSTATED_SECONDS if resume_at and outcome.to_the_minute else resume_at
     # A delay of zero is rounded up to the next second, and is just as much in the past.
     stale_by = _round_up(ended_at) if source is not ResumeSource.PROVIDER_RESET else ended_at
-    if ends_at and ends_at <= stale_by and task.deferrals and source is not ResumeSource.MANUAL:
-        ends_at = _round_up(ended_at + min(FIRST_BACKOFF * 2 ** min(task.deferrals - 1, 10), LONGEST_BACKOFF))
+    is_stale = ends_at is not None and ends_at <= stale_by and source is not ResumeSource.MANUAL
+    # A reset that is already past would hold nothing, though the account has just been seen to be limited.
+    if is_stale and (task.deferrals or source is ResumeSource.PROVIDER_RESET):
+        ends_at = _round_up(ended_at + min(FIRST_BACKOFF * 2 ** min(task.deferrals, 10), LONGEST_BACKOFF))
 
     known = config.agents.get(agent)  # whoever records a limit by hand may be no agent
     scope = None
@@ -159,10 +162,10 @@ class Ending(Struct, frozen=True, kw_only=True):
             return self.stopped_by(replace(limit, message=self._given_up(limit.message)), defer=False)
         awaited = next((found for found in timed if found.resumable), None)
         if awaited is None:
-            busy = [name for name in fresh if pool.available(name, new_work=True)]
+            busy = [name for name in fresh if not (pool.hold(name) or pool.reserved(name))]
             if busy and pool.hold(limit.actor):
                 return self.postponed(
-                    config, f"{limit.actor} met {limit.kind}; waiting for {busy[0]} to have room"
+                    config, f"{limit.actor} met {limit.kind}; waiting for {busy[0]} to be free"
                 )
             # Of several spent quotas, the first to reset is the one that a person would schedule.
             awaited = next((found for found in timed if found.kind is limit.kind), limit)
@@ -178,6 +181,10 @@ class Ending(Struct, frozen=True, kw_only=True):
 
     def released(self, msg: str) -> e.Released:
         return e.Released(at=self.at, task=self.task.id, by=e.SPECDOJO, run=self.run, msg=msg)
+
+    def waits(self, fault: Fault) -> e.Postponed:
+        """On a fault that is not the task's."""
+        return e.Postponed(**self._stopped(fault.reason), cause=fault.cause)
 
     def postponed(self, config: Config, reason: str) -> e.Stopped:
         if self.task.deferrals >= config.max_deferrals:
@@ -218,6 +225,8 @@ class Ending(Struct, frozen=True, kw_only=True):
 
     def lost_conversation(self, pool: AgentPool, reason: str, next_run: str) -> e.TaskEvent:
         forgotten = replace(self, conversation=None)
+        if self.task.conversation(self.by) is None and self.task.restarts >= MOST_RESTARTS:
+            return forgotten.failed(Fault(Cause.FAILURE, reason))
         return forgotten._retried(pool, Fault(Cause.FAILURE, reason), next_run, cause="lost_conversation")
 
     def _retried(self, pool: AgentPool, why: Fault, next_run: str, **fields: Any) -> e.TaskEvent:

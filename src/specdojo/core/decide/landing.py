@@ -1,15 +1,13 @@
 """Decisions on finished changes: their order, whom they wait for, and when a step is worth trying."""
 
-import zlib
 from collections.abc import Callable, Iterable
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from specdojo.core import events as e
+from specdojo.core import faults
 from specdojo.core.config import Config
-from specdojo.core.state import ProjectState, Task, TaskQueries
-from specdojo.core.values import Cause, Fault, Stage, State
-
-FIRST_RETRY, LONGEST_RETRY = timedelta(seconds=5), timedelta(minutes=15)
+from specdojo.core.state import Task, TaskQueries
+from specdojo.core.values import Stage, State
 
 
 def in_stack_order(tasks: Iterable[Task]) -> list[Task]:
@@ -77,70 +75,24 @@ def waiting_to_verify(board: TaskQueries) -> list[Task]:
     return [task for task in board.in_state(State.VERIFYING) if not (task.behind and still_waits(task))]
 
 
-def settings_of(config: Config) -> str:
-    """Changes when the configuration does in any way that could cure a stall."""
-    settings = config.base, config.setup, config.setup_inputs, config.verify, config.timeout, config.land
-    return f"{zlib.crc32(repr(settings).encode()):08x}"
-
-
-def is_due(stall: e.Stalled | None, config: Config, now: datetime) -> bool:
-    if stall is None or stall.retry_at is None or stall.settings != settings_of(config):
-        return True
-    return not stall.at <= now < stall.retry_at  # a clock that is set back must not draw the wait out
-
-
 def verify_is_due(board: TaskQueries, config: Config, now: datetime) -> bool:
-    stall, waiting = board.project.stalls.get("verify"), waiting_to_verify(board)
+    stall, waiting = board.project.stalls.get(faults.VERIFY), waiting_to_verify(board)
     if stall is None:
         return bool(waiting)
     untried = any(task.finished > stall.tried for task in waiting)
     is_moot = not waiting and stall.base is not None
-    return untried or is_moot or is_due(stall, config, now)
+    return untried or is_moot or faults.is_due(stall, config, now)
 
 
 def accept_is_due(board: TaskQueries, config: Config, now: datetime) -> bool:
-    stall = board.project.stalls.get("accept")
+    stall = board.project.stalls.get(faults.ACCEPT)
     if board.project.accepting or (config.land == "merge" and board.count(State.REVIEW)):
-        return is_due(stall, config, now)
+        return faults.is_due(stall, config, now)
     return stall is not None  # to say that it is over
 
 
 def has_work(board: TaskQueries, config: Config, now: datetime) -> bool:
     return verify_is_due(board, config, now) or accept_is_due(board, config, now)
-
-
-def stalled(
-    project: ProjectState,
-    config: Config,
-    now: datetime,
-    step: e.Step,
-    fault: Fault,
-    base: str | None = None,
-    tried: int = 0,
-) -> list[e.Event]:
-    """Backs off. A busy checkout is cheap to look at on every tick, and is logged only when the reason changes."""
-    earlier = project.stalls.get(step)
-    failures = earlier.failures + 1 if earlier else 1
-    if fault.cause is Cause.BUSY:
-        same = earlier is not None and earlier.fault == fault
-        return [] if same else [e.Stalled(at=now, step=step, fault=fault, failures=failures)]
-    wait = min(FIRST_RETRY * 2 ** min(failures - 1, 10), LONGEST_RETRY)
-    return [
-        e.Stalled(
-            at=now,
-            step=step,
-            fault=fault,
-            failures=failures,
-            retry_at=now + wait,
-            settings=settings_of(config),
-            base=base,
-            tried=tried,
-        )
-    ]
-
-
-def recovered(project: ProjectState, now: datetime, step: e.Step) -> list[e.Event]:
-    return [e.Recovered(at=now, step=step)] if step in project.stalls else []
 
 
 def first_failing(good: int, bad: int, passes: Callable[[int], bool]) -> int:
