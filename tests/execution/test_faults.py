@@ -5,14 +5,14 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from freezegun import freeze_time
 
-from tests.repo import WRITE
+from tests.repo import WRITE, claude_says
 
 NOON = datetime(2030, 6, 1, 12, tzinfo=UTC)
 FIVE = [f"t{number}" for number in range(5)]
 OUTAGES = {
     "login": "Not logged in · Please run /login",
     "network": "API Error: Unable to connect to API (ECONNREFUSED)",
-    "failure": "TypeError: undefined is not a function (request $$00000)",
+    "failure": "TypeError: undefined is not a function (req_$(echo $SPECDOJO_TASK | tr 0-9 A-J)Cvh2JuWxKwcSsrb)",
 }
 
 
@@ -167,3 +167,81 @@ def test_unblock_takes_several_tasks_or_all_and_then_all_or_none(repo):
     assert [repo.states()[task] for task in FIVE] == ["deferred"] * 2 + ["blocked"] * 2 + ["todo"]
     repo.cli("exec", "unblock", "--all")
     assert [repo.states()[task] for task in FIVE] == ["deferred"] * 4 + ["todo"]
+
+
+def hours_of_ticks(repo, clock, hours):
+    for _ in range(4 * hours):
+        repo.project.cycle()
+        clock.tick(15 * 60)
+
+
+def test_tasks_that_have_all_met_the_fault_take_turns_at_its_trial(repo, clock):
+    repo.agent(script=f'[ -e "$TOP/go" ] && [ $SPECDOJO_TASK != t0 ] || fail "It crashed"; {WRITE}')
+    repo.add(*FIVE[:3])
+    repo.project.cycle()
+    repo.let_go()
+    hours_of_ticks(repo, clock, 1)
+    assert repo.states() == {"t0": "blocked", "t1": "done", "t2": "done"}
+
+
+def test_runs_that_spend_tokens_and_fail_alike_are_repeated_only_once(repo, clock):
+    capped = claude_says(
+        None, "Out of turns", subtype="error_max_turns", is_error=True, usage={"input_tokens": 9}
+    )
+    # Claude counts tokens over the whole conversation.
+    repo.agent(script=f'{capped} | sed "s/9/${{SPECDOJO_ATTEMPT}}00/"; exit 1', provider="claude")
+    repo.add(*FIVE[:3])
+    hours_of_ticks(repo, clock, 3)
+    assert (set(repo.states().values()), len(repo.launches())) == ({"blocked"}, 6)
+
+
+@pytest.mark.parametrize(
+    "error", ["""echo '{"type": "system", "subtype": "init"}'""", 'echo "Prompt is too long"; exit 1']
+)
+def test_conversations_that_all_break_off_alike_are_the_agents_fault(repo, clock, error):
+    script = f'if [ -e "$TOP/go" ]; then {WRITE}; {claude_says()}; else {error}; fi'
+    repo.agent(script=script, provider="claude")
+    repo.add(*FIVE)
+    repo.project.cycle()
+    assert (set(repo.states().values()), len(repo.launches())) == ({"todo", "deferred"}, 9)
+    repo.let_go()
+    hours_of_ticks(repo, clock, 1)
+    assert repo.states() == dict.fromkeys(FIVE, "done")
+
+
+def test_a_hook_that_refuses_everything_keeps_finished_work_waiting(repo, clock):
+    (hook := repo.path / ".git/hooks/pre-commit").write_text("#!/bin/sh\nno-such-linter\n")
+    hook.chmod(0o755)
+    repo.configure(repair_rounds=1)
+    repo.agent()
+    repo.add(*FIVE)
+    hours_of_ticks(repo, clock, 2)
+    assert (set(repo.states().values()), len(repo.launches())) == ({"deferred"}, 5 + 3)
+    assert repo.cli("exec", "status").count("no-such-linter") == 1
+    hook.unlink()
+    hours_of_ticks(repo, clock, 1)
+    assert (set(repo.states().values()), len(repo.launches())) == ({"done"}, 5 + 3)
+
+
+def test_requests_that_time_out_set_the_agent_aside_for_its_cooldown(repo, clock):
+    repo.configure(cooldown={"timeout": "5m"})
+    repo.agent(script=until_mended("API Error: Request timed out."))
+    repo.add(*FIVE)
+    repo.project.cycle()
+    clock.tick(299)
+    repo.let_go()
+    repo.project.cycle()
+    assert len(repo.launches()) == 1
+    clock.tick(1)
+    repo.project.cycle()
+    assert repo.states() == dict.fromkeys(FIVE, "done")
+
+
+def test_the_fault_of_an_agent_that_is_removed_goes_with_it(repo, clock):
+    repo.agent("a", until_mended(OUTAGES["login"]))
+    repo.add("one")
+    repo.project.cycle()
+    del repo.config["agents"]["a"]
+    repo.agent("b")
+    assert "cleared" in [event.type for event in repo.project.cycle().events]
+    assert repo.states() == {"one": "done"}

@@ -78,3 +78,22 @@ def test_outside_the_hours_nothing_starts(repo):
     repo.configure(hours=f"{local - timedelta(hours=2):%H:%M}-{local + timedelta(hours=2):%H:%M}")
     repo.project.cycle()
     assert repo.states() == {"one": "done"}
+
+
+def test_a_command_that_names_its_task_heeds_a_pause_that_comes_later(repo):
+    repo.agent(script="hang")
+    repo.add("one")
+    runner = repo.start("exec", "run", "--task", "one", "--loop")
+    repo.hanging_agent()
+    repo.cli("pause", "--now")
+    runner.wait(30)
+    assert (repo.states(), len(repo.launches())) == ({"one": "deferred"}, 1)
+
+
+def test_a_wait_ends_at_a_pause_with_no_end_though_verify_is_broken(repo):
+    repo.configure(verify="false")
+    repo.agent()
+    repo.add("one")
+    repo.project.cycle()
+    repo.project.pause()
+    assert "Paused" in repo.start("exec", "cycle", "--wait").communicate(timeout=30)[0]

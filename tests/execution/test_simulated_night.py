@@ -27,6 +27,8 @@ ENDINGS = {
     "login": Outcome(kind=Kind.FAILURE, message="Not logged in", trouble="login"),
     "crash": Outcome(kind=Kind.FAILURE, message="TypeError: undefined is not a function"),
     "timeless": Outcome(kind=Kind.RATE_LIMIT, message="429 Too Many Requests"),
+    "overloaded": Outcome(kind=Kind.OVERLOADED, message="503 Service Unavailable"),
+    "timeout": Outcome(kind=Kind.TIMEOUT, message="Request timed out"),
 }
 
 
@@ -57,11 +59,12 @@ class Night:
         for name, program in self.programs.items():
             program.write_text("#!/bin/sh\n")
             repo.agent(name, command=[str(program)], max_concurrency=1)
-        repo.configure(parallel=len(AGENTS), max_deferrals=50)
+        repo.configure(parallel=len(AGENTS), cooldown={"overloaded": "5m", "timeout": "5m"})
         repo.add(*TASKS)
         self.project, self.context = repo.project, Context(workspace=repo.project.workspace)
         self.running = {}  # by worker: the tick at which its agent ends, and how
         self.launches, self.idle = [], []  # (tick, agent)
+        self.vain_trials = set()  # (tick, agent): made with a task that fails anyway
         self.met = defaultdict(list)  # by task: for each of its runs, the outage at the time
 
     def outage(self, owner, tick):
@@ -106,6 +109,8 @@ class Night:
         elif outage:
             self.running[worker] = tick, ENDINGS[outage.kind]
         elif run.task.id in self.doomed:
+            if self.context.store.read(lambda board: run.pool(board).stall(run.agent_name)):
+                self.vain_trials.add((tick + 1, run.agent_name))
             self.running[worker] = tick + 1, Outcome(kind=Kind.FAILURE, message=self.doomed[run.task.id])
         else:
             self.running[worker] = tick + self.random.randint(1, 5), Outcome(kind=Kind.SUCCESS)
@@ -146,12 +151,15 @@ def test_no_task_pays_for_anothers_fault_and_each_fault_is_seen_to_end(repo, see
 
     def has_an_excuse(name, tick):
         recent = range(tick - NOTICE, tick + 1)
-        return any(night.outage(owner, earlier) for owner in (name, "setup") for earlier in recent)
+        owners = name, "setup"
+        return any(
+            night.outage(owner, t) or (t, owner) in night.vain_trials for owner in owners for t in recent
+        )
 
     assert [(tick, name) for tick, name in night.idle if not has_an_excuse(name, tick)] == []
 
 
-@pytest.mark.parametrize("kind", ["network", "login", "crash"])
+@pytest.mark.parametrize("kind", ["network", "login", "crash", "overloaded", "timeout"])
 def test_an_outage_of_eight_hours_costs_few_launches_and_no_task(repo, kind):
     night = Night(repo, [Outage(name, kind, range(NIGHT)) for name in AGENTS]).go()
     for name in AGENTS:

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from msgspec.structs import replace
 
 from specdojo.core import events as e
+from specdojo.core.faults import COMMIT
 from specdojo.core.kinds import ResumeSource
 from specdojo.core.names import agent_scope
 from specdojo.core.outcome import RunReport
@@ -291,6 +292,8 @@ def evolve_project(project: ProjectState, event: e.Event) -> ProjectState:
         case e.Cleared(scope=scope):
             holds, usage = _without(project.holds, scope), _without(project.usage, scope)
             return replace(project, holds=holds, usage=usage, stalls=_without(project.stalls, scope))
+        case e.Finished():
+            return replace(project, worked=project.worked | {COMMIT: event.seq})
         case e.Measured():
             return replace(project, usage=project.usage | {event.scope: event})
         case e.Fired():

@@ -8,19 +8,20 @@ from msgspec.structs import replace
 from specdojo.core import events as e
 from specdojo.core.config import Config
 from specdojo.core.state import ProjectState
-from specdojo.core.values import Cause, Fault, Stall
+from specdojo.core.values import Cause, Fault, Limit, Stall
 
-SETUP, VERIFY, ACCEPT = "project:setup", "project:verify", "project:accept"
+SETUP, COMMIT, VERIFY, ACCEPT = "project:setup", "project:commit", "project:verify", "project:accept"
 FIRST_RETRY, LONGEST_RETRY = timedelta(seconds=5), timedelta(minutes=15)
 
 
-def wait_after(cause: Cause, failures: int) -> timedelta | None:
+def _wait_after(cause: Cause, failures: int, cooldown: timedelta | None) -> timedelta | None:
     """None for what can be seen to be over without a trial, and so is looked at on every tick."""
     if cause in (Cause.BUSY, Cause.PROGRAM):
         return None
+    backoff: timedelta = min(FIRST_RETRY * 2 ** min(failures - 1, 10), LONGEST_RETRY)
     if cause is Cause.LIMIT:
-        return LONGEST_RETRY
-    return min(FIRST_RETRY * 2 ** min(failures - 1, 10), LONGEST_RETRY)
+        return LONGEST_RETRY if cooldown is None else max(backoff, cooldown)
+    return backoff
 
 
 def settings_of(config: Config, scope: str) -> str:
@@ -57,11 +58,12 @@ def held(
     fingerprint: str = "",
     base: str | None = None,
     tried: int = 0,
+    limit: Limit | None = None,
 ) -> list[e.Held]:
     """Records one more failure. What is looked at on every tick is logged only when its reason changes."""
     earlier, settings = project.stalls.get(scope), settings_of(config, scope)
     failures = earlier.failures + 1 if earlier else 1
-    wait = wait_after(fault.cause, failures)
+    wait = _wait_after(fault.cause, failures, limit.ends_at - now if limit and limit.ends_at else None)
     if (
         earlier
         and wait is None
@@ -78,6 +80,7 @@ def held(
         fingerprint=fingerprint,
         base=base,
         tried=tried,
+        limit=limit,
     )
     return [e.Held(at=now, scope=scope, stall=stall)]
 

@@ -17,9 +17,13 @@ from specdojo.core.values import Limit, Stage, Stall
 _LONGEST_FAILURE = timedelta(minutes=5)
 
 
-def needs_setup(task: Task) -> bool:
-    """Whether its next run depends on the step that makes worktrees."""
-    return task.stage is Stage.NEW or task.suspicion(faults.SETUP) is not None
+def steps_needed(task: Task) -> list[str]:
+    """The steps of the project that must work before its next run is of any use."""
+    needs = {
+        faults.SETUP: task.stage is Stage.NEW or task.suspicion(faults.SETUP),
+        faults.COMMIT: task.stage is Stage.INTEGRATION and task.suspicion(faults.COMMIT),
+    }
+    return [step for step, needed in needs.items() if needed]
 
 
 def account_scope(config: Config, name: str) -> str:
@@ -52,15 +56,18 @@ class AgentPool:
         self.elsewhere = elsewhere or {}
         self.running = board.running()
         self.load = Counter(task.claim.agent for task in self.running if task.claim)
-        self.opens_at = self._opens_at() if heeds_pause else now
+        self._heeds_pause = heeds_pause
+        self.opens_at = self.opening(now)
 
-    def _opens_at(self) -> datetime | None:
-        """When a pause and the configured hours allow a start, and no earlier than now; None if that takes a person."""
-        pause, hours = self.project.pause, self.config.hours
-        if pause and pause.until is None:
-            return None
-        moment = max(self.now, pause.until) if pause and pause.until else self.now
-        return next_opening(hours, moment) if hours else moment
+    def opening(self, moment: datetime) -> datetime | None:
+        """From then on, when a pause and the configured hours first allow a start; None if that takes a person."""
+        if not self._heeds_pause:
+            return moment
+        if pause := self.project.pause:
+            if pause.until is None:
+                return None
+            moment = max(moment, pause.until)
+        return next_opening(self.config.hours, moment) if self.config.hours else moment
 
     @property
     def is_paused(self) -> bool:
@@ -96,11 +103,17 @@ class AgentPool:
             return max(min(trials) + _LONGEST_FAILURE, self.now)
         return faults.trial_at(stall, self.config, self.now)
 
+    def steps_open_at(self, task: Task) -> datetime:
+        return max([self.now, *filter(None, map(self.open_at, steps_needed(task)))])
+
+    def is_on_trial(self, stall: Stall) -> bool:
+        return any(self._tries(task, stall) for task in self.running)
+
     def _tries(self, task: Task, stall: Stall) -> bool:
         if not (task.claim and task.claim.seq > stall.seq):
             return False
-        if stall.scope == faults.SETUP:
-            return needs_setup(task)
+        if stall.scope in steps_needed(task):
+            return True
         return task.claim.agent in self.config.agents and stall.scope in scopes(self.config, task.claim.agent)
 
     def reserved(self, name: str) -> Window | None:
@@ -145,7 +158,7 @@ class AgentPool:
             filter(None, (self._free_at(name, new_work=new_work) for name in self.eligible(wanted))),
             default=None,
         )
-        return first and self.opens_at and max(first, self.opens_at)
+        return first and self.opening(first)
 
     def _free_at(self, name: str, *, new_work: bool) -> datetime | None:
         hold, window = self.hold(name), self.reserved(name) if new_work else None

@@ -84,14 +84,14 @@ class Stall(Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     """A fault that is no task's, on which its owner waits. Nobody has said when it will end, so it is tried again.
 
     Attributes:
-        scope: its owner: `agent:NAME`, `account:NAME`, or the step `project:setup`, `:verify` or `:accept`.
+        scope: its owner: `agent:NAME`, `account:NAME`, or a step such as `project:verify`.
         failures: how often in a row it has been met, last `at` that time.
         retry_at: when it gets one trial. With none, every tick looks whether it is over.
         settings: a digest of the configuration that failed. Another gets a trial at once.
         fingerprint: tells the same error from another.
         base: for verify, the commit that failed.
         tried: for verify, no change that was finished up to this `seq` cures it.
-        limit: for an account, the limit that stated no time.
+        limit: the limit that stated no time, if that is the fault.
         seq: that of the event that recorded the last failure, once it is known.
     """
 

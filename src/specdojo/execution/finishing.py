@@ -1,6 +1,11 @@
 """The end of a run whose agent has finished: its work becomes the task's change, or is refused."""
 
+from msgspec.structs import replace
+
+from specdojo.core import faults
+from specdojo.core.decide.endings import Ending, StopOrRetry
 from specdojo.core.events import Completed
+from specdojo.core.pool import AgentPool
 from specdojo.core.values import Cause, Change, Fault, Stage
 from specdojo.execution.run import Decision, Run, new_run_id
 from specdojo.git.paths import changed_ns
@@ -20,7 +25,10 @@ def finish(run: Run, denied: tuple[str, ...]) -> Decision:
     verdict = run.report.verdict if run.report else run.task.verdict
     match make_change(worktree, verdict, run.run_hook):
         case Change() as change:
-            return lambda end, _: end.finished(change)
+            return lambda end, pool: [
+                *faults.cleared(pool.project, pool.now, faults.COMMIT),
+                end.finished(change),
+            ]
         case Fault() as fault:
             return _taken_by_hand(run, fault) or _refuse(run, fault)
 
@@ -50,7 +58,13 @@ def _refuse(run: Run, fault: Fault) -> Decision:
                 f"{listing(elsewhere)}. If the prompt gives a path there, it may have worked on your files"
             )
     fault = Fault(fault.cause, run.context.reason(reason))
-    return lambda end, pool: end.refused(pool, fault, new_run_id())
+
+    def refuse(end: Ending, pool: AgentPool) -> StopOrRetry:
+        return end.refused(pool, fault, new_run_id())
+
+    if fault.cause is Cause.HOOK:  # which may be broken, and refuse whatever it is given
+        return run.blame(faults.COMMIT, replace(fault, cause=Cause.FAILURE), refuse)
+    return refuse
 
 
 def _edited_in_the_checkout(run: Run) -> list[str]:

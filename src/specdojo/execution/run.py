@@ -10,11 +10,13 @@ from msgspec.structs import replace
 from specdojo.checkout.environment import environment_in
 from specdojo.checkout.worktree import Worktree
 from specdojo.core.config import Config
-from specdojo.core.decide.endings import Ending
+from specdojo.core.decide import ownership
+from specdojo.core.decide.endings import Ending, StopOrRetry
 from specdojo.core.events import SPECDOJO, Event, Noted
 from specdojo.core.outcome import RunReport
 from specdojo.core.pool import AgentPool
 from specdojo.core.state import Task
+from specdojo.core.values import Fault
 from specdojo.execution.agent import conversation_so_far, describe_agent, patience_with
 from specdojo.execution.program import own_environment
 from specdojo.landing.context import Context
@@ -27,6 +29,7 @@ from specdojo.system.silence import Patience
 from specdojo.workspace import require
 
 type Decision = Callable[[Ending, AgentPool], Event | list[Event]]
+type OwnEnding = Callable[[Ending, AgentPool], StopOrRetry]
 
 
 class SupersededError(Exception):
@@ -138,7 +141,7 @@ class Run:
         return how and failure_report(f"{what} {how}", job.tail(), self.config)
 
     def pool(self, board: Projection) -> AgentPool:
-        return self.context.workspace.pool(board, self.config, heeds_pause=self.context.heeds_pause)
+        return self.context.pool(board, self.config)
 
     def note(self, msg: str) -> None:
         self.context.append(
@@ -150,6 +153,12 @@ class Run:
     def learn(self, decide: Callable[[AgentPool], Sequence[Event]]) -> None:
         """Records what the run has shown about its account, which holds whatever becomes of the task."""
         self.context.append(lambda board: decide(self.pool(board)))
+
+    def blame(self, scope: str, fault: Fault, own: OwnEnding | None = None) -> Decision:
+        """For an error that may be that of `scope`, and not the task's own."""
+        return lambda end, pool: self._store.read(
+            lambda board: ownership.faulted(board, pool, end, scope, fault, own and own(end, pool))
+        )
 
     def end(self, decide: Decision) -> Event:
         """Records the run's last event, after any others that go with it."""

@@ -11,13 +11,13 @@ from msgspec.structs import replace
 from specdojo import launch
 from specdojo.core import faults
 from specdojo.core.decide import endings, ownership
-from specdojo.core.decide.endings import MAX_MESSAGE
+from specdojo.core.decide.endings import MAX_MESSAGE, Ending, StopOrRetry
 from specdojo.core.decide.landing import awaited_for_repair
 from specdojo.core.events import Continued, Stopped
 from specdojo.core.kinds import Kind
 from specdojo.core.names import agent_scope
 from specdojo.core.outcome import Outcome
-from specdojo.core.pool import needs_setup, scopes
+from specdojo.core.pool import AgentPool, scopes, steps_needed
 from specdojo.core.state import Task
 from specdojo.core.values import Cause, Fault, Stage
 from specdojo.errors import GitError, InputError, LogError, RefusedError, SpecdojoError
@@ -25,7 +25,7 @@ from specdojo.execution import agent as agents
 from specdojo.execution.briefing import briefing
 from specdojo.execution.finishing import finish
 from specdojo.execution.reporting import report_of
-from specdojo.execution.run import Decision, Run, SupersededError, new_run_id
+from specdojo.execution.run import Decision, OwnEnding, Run, SupersededError, new_run_id
 from specdojo.git.command import GitKilledError
 from specdojo.git.replay import Commit
 from specdojo.landing.checks import refill_lfs
@@ -65,7 +65,8 @@ class TaskWorker:
             except LogError, SupersededError:
                 raise
             except (GitError, OSError) as error:  # such as a full disk, or a filter whose server is down
-                return self._faulted(faults.SETUP, Fault(Cause.ERROR, self.context.reason(error)))
+                step_at_fault = faults.COMMIT if self.run.stage is Stage.INTEGRATION else faults.SETUP
+                return self._faulted(step_at_fault, Fault(Cause.ERROR, self.context.reason(error)))
             except Exception as error:
                 # Even a bug blocks just this task, instead of failing every later tick.
                 said = error if isinstance(error, SpecdojoError) else repr(error)
@@ -202,7 +203,7 @@ class TaskWorker:
 
     def _set_up_works(self) -> None:
         run = self.run
-        if needs_setup(run.task) and self.context.store.read(
+        if faults.SETUP in steps_needed(run.task) and self.context.store.read(
             lambda board: faults.SETUP in board.project.stalls
         ):
             run.learn(lambda pool: ownership.worked(pool, run.task, faults.SETUP))
@@ -219,7 +220,13 @@ class TaskWorker:
         run = self.run
         if (verdict := run.report.verdict if run.report else None) is None:
             reason = outcome.message if outcome.trouble else "it ended without a verdict"
-            return self._end(lambda end, pool: end.unfinished(pool, reason, new_run_id()))
+
+            def remind(end: Ending, pool: AgentPool) -> StopOrRetry:
+                return end.unfinished(pool, reason, new_run_id())
+
+            if outcome.trouble:
+                return self._faulted(self._agent_scope, Fault(Cause.FAILURE, reason), remind)
+            return self._end(remind)
         if verdict.status != "done":
             return self._end(lambda end, _: end.asked(verdict))
         if not run.worktree.open():  # what was saved of it is older than what the agent called done
@@ -232,42 +239,44 @@ class TaskWorker:
     def _limited(self, outcome: Outcome, ended_at: datetime) -> Step | None:
         run = self.run
         limit = endings.limit_from(outcome, run.config, run.agent_name or "", run.task, ended_at)
-        if limit.scope and limit.ends_at is None and limit.kind.retryable:
-            return self._end(lambda end, pool: ownership.timeless(pool, end, limit, new_run_id()))
         run.learn(lambda pool: endings.hold(pool, limit))
+        is_the_providers = limit.scope or (limit.kind is Kind.TIMEOUT and not run.job("agent").timed_out)
+        if is_the_providers and limit.kind.retryable and outcome.reset_at is None:
+            return self._end(lambda end, pool: ownership.timeless(pool, end, limit, new_run_id()))
         return self._end(lambda end, pool: end.limited(pool, limit, new_run_id()))
 
     def _agent_failed(self, outcome: Outcome) -> Step | None:
         run, name = self.run, self.run.agent_name or ""
         reason = outcome.message
         if outcome.trouble == "lost_conversation":
-            return self._end(lambda end, pool: end.lost_conversation(pool, reason, new_run_id()))
+            return self._faulted(
+                self._agent_scope,
+                Fault(Cause.FAILURE, reason),
+                lambda end, pool: end.lost_conversation(pool, reason, new_run_id()),
+            )
         if outcome.trouble == "sandbox" and not (run.task.claim and run.task.claim.without_sandbox):
             self.context.without_sandbox.add(name)
             return self._end(lambda end, pool: end.without_sandbox(pool, reason, new_run_id()))
         if outcome.trouble == "login":
             reason += f"\n{launch.get(run.config.agents[name].provider).login_hint}"
         cause = Cause(outcome.trouble) if outcome.trouble in ("login", "network") else Cause.FAILURE
-        return self._faulted(agent_scope(name), Fault(cause, reason))
+        return self._faulted(self._agent_scope, Fault(cause, reason))
 
     def _finish(self, denied: tuple[str, ...] = ()) -> Step | None:
         self.run.stage = Stage.INTEGRATION
-        decision = finish(self.run, denied)
         if self.run.agent_name is None:
             self._set_up_works()
-        return self._end(decision)
+        return self._end(finish(self.run, denied))
 
-    def _faulted(self, scope: str, fault: Fault) -> Step | None:
-        """The error may not be the task's own."""
-        store = self.context.store
-        return self._end(
-            lambda end, pool: store.read(lambda board: ownership.faulted(board, pool, end, scope, fault))
-        )
+    @property
+    def _agent_scope(self) -> str:
+        return agent_scope(self.run.agent_name or "")
+
+    def _faulted(self, scope: str, fault: Fault, own: OwnEnding | None = None) -> Step | None:
+        return self._end(self.run.blame(scope, fault, own))
 
     def _misconfigured(self, error: InputError) -> Step | None:
-        return self._faulted(
-            agent_scope(self.run.agent_name or ""), Fault(Cause.ERROR, self.context.reason(error))
-        )
+        return self._faulted(self._agent_scope, Fault(Cause.ERROR, self.context.reason(error)))
 
     def _failed(self, fault: Fault) -> Step | None:
         return self._end(lambda end, _: end.failed(fault))

@@ -35,7 +35,7 @@ class Context:
     Attributes:
         announce: receives each event that the command appends.
         stopping: set once the command is to stop.
-        heeds_pause: false for a command that names its task.
+        heeds_pause: false for a command that names its task, which heeds only a pause that comes later.
         without_sandbox: the agents whose sandbox has failed to start.
     """
 
@@ -49,6 +49,7 @@ class Context:
         self.layout, self.store = self.workspace.layout, self.workspace.store
         self._seen: set[tuple[str, ...]] = set()
         self._last_good = self.workspace.config
+        self._pause = self.store.read(lambda board: board.project.pause)
         self._git = self.workspace.git()
         self._git.check_version()
         self._git = self._git.with_identity()
@@ -60,8 +61,11 @@ class Context:
             self._last_good = self.workspace.config
         return self._last_good
 
-    def pool(self, board: Projection) -> AgentPool:
-        return self.workspace.pool(board, self.config, heeds_pause=self.heeds_pause)
+    def pool(self, board: Projection, config: Config | None = None) -> AgentPool:
+        is_newly_paused = board.project.pause not in (None, self._pause)
+        return self.workspace.pool(
+            board, config or self.config, heeds_pause=self.heeds_pause or is_newly_paused
+        )
 
     def git(self, lock: int | None = None) -> Git:
         return replace(self._git, lock=lock, timeout=max(self.config.timeout.total_seconds(), 60))

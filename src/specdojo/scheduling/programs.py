@@ -23,5 +23,5 @@ def found(pool: AgentPool, root: Path) -> list[e.Cleared]:
     lacking = (stall for stall in pool.project.stalls.values() if stall.fault.cause is Cause.PROGRAM)
     agents = ((stall.scope, pool.config.agents.get(stall.name)) for stall in lacking)
     return faults.cleared(
-        pool.project, pool.now, *(s for s, agent in agents if not agent or find_program(agent, root))
+        pool.project, pool.now, *(s for s, agent in agents if agent and find_program(agent, root))
     )

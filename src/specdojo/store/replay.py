@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from functools import partial
 
 from specdojo.core import machine, rules
-from specdojo.core.events import Event, TaskEvent
+from specdojo.core.events import Event, Finished, TaskEvent
 from specdojo.core.evolve import Rules, evolve, evolve_by_run, evolve_project
 from specdojo.core.state import Task
 from specdojo.errors import RefusedError
@@ -31,6 +31,8 @@ def _fold(board: Projection, entries: Iterable[tuple[int, Event]], step: Rules, 
         offsets[name].append(offset)
         if task and task.claim and (report := getattr(event, "report", None)):
             changes.project = evolve_by_run(changes.project, task.claim, event.at, report)
+        if type(event) is Finished:
+            changes.project = evolve_project(changes.project, event)
     return changes
 
 

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from specdojo.core import faults
 from specdojo.core.decide.endings import MAX_MESSAGE
 from specdojo.core.kinds import Kind
+from specdojo.core.pool import AgentPool
 from specdojo.core.state import Stop, Task
 from specdojo.core.values import Cause, Limit, Stage, Stall, State
 from specdojo.text.phrases import count, listing, local, when
@@ -104,22 +105,23 @@ def review_item(task: Task, now: datetime) -> Item:
     return replace(item, story=f"Left out: {listing(left_out, 3)}." if left_out else "")
 
 
-def stall_item(
-    stall: Stall, waiting: int, trial_at: datetime | None, example: str | None, now: datetime
-) -> Item:
+def stall_item(stall: Stall, waiting: int, pool: AgentPool, example: str | None) -> Item:
     """A fault that is no task's. `example` is a task whose output shows it."""
     story, quotes = _gist(stall.fault.reason)
     outlook = "It is tried again on the next tick."
-    if trial_at and trial_at > now:
-        outlook = f"It is tried again at {when(trial_at.replace(microsecond=0), now)}."
+    trial_at, is_on_trial = faults.trial_at(stall, pool.config, pool.now), pool.is_on_trial(stall)
+    if is_on_trial:
+        outlook = "It is being tried now."
+    elif trial_at and trial_at > pool.now:
+        outlook = f"It is tried again at {when(trial_at.replace(microsecond=0), pool.now)}."
     part = ("--part", stall.name) if stall.scope in (faults.SETUP, faults.VERIFY) else ()
     has_output = stall.fault.cause not in (Cause.BUSY, Cause.ERROR, Cause.PROGRAM)
     remedies = [remedy("look", "exec", "logs", example, *part)] if example and has_output else []
-    if stall.retry_at:
+    if stall.retry_at and not is_on_trial:
         remedies.append(remedy("try now", "exec", "retry"))
-    if stall.fault.cause is Cause.LIMIT:
+    if stall.limit and not stall.limit.ends_at:
         outlook += " With a `[cooldown]` in the configuration, such a limit blocks no task."
-    is_finished = stall.scope in (faults.VERIFY, faults.ACCEPT)
+    is_finished = stall.scope in (faults.COMMIT, faults.VERIFY, faults.ACCEPT)
     return Item(
         label="held",
         name=stall.subject if stall.scope.startswith("account:") else stall.name,

@@ -87,8 +87,7 @@ class _Survey:
                 met = (
                     t.id for t in board.in_state(state) if state is not State.DEFERRED or t.suspicion(scope)
                 )
-                trial_at = faults.trial_at(stall, pool.config, self._now)
-                yield attention.stall_item(stall, waiting, trial_at, next(met, None), self._now)
+                yield attention.stall_item(stall, waiting, pool, next(met, None))
 
     def _to_review(self) -> Section:
         tasks = self._first(self._board.in_state(State.REVIEW)) if State.REVIEW in self._states else []

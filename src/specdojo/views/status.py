@@ -9,7 +9,7 @@ from specdojo.core import faults
 from specdojo.core.decide.landing import awaited_for_repair
 from specdojo.core.kinds import Kind, ResumeSource
 from specdojo.core.outcome import Window
-from specdojo.core.pool import AgentPool, account_scope, needs_setup
+from specdojo.core.pool import AgentPool, account_scope, steps_needed
 from specdojo.core.state import Stop, Task, TaskQueries
 from specdojo.core.values import Cause, Limit, Stage, Stall, State
 from specdojo.text.phrases import listing, local, when
@@ -231,8 +231,8 @@ class Describer:
                 if _is_paused_by_hand(self._pool)
                 else f"its hours, {self._pool.config.hours}"
             )
-        if needs_setup(task) and (stall := self._pool.project.stalls.get(faults.SETUP)):
-            return f"setup to work: {stall.fault.reason.partition('\n')[0]}"
+        if stall := next(filter(None, map(self._pool.project.stalls.get, steps_needed(task))), None):
+            return f"{stall.name} to work: {stall.fault.reason.partition('\n')[0]}"
         if task.stop and task.stage is Stage.INTEGRATION:
             return None
         return self.awaited_agents(task.spec.agents, new_work=not due)

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from specdojo.core import faults
 from specdojo.core.decide.landing import awaited_for_repair
 from specdojo.core.events import SPECDOJO, Claimed, Resumed, Started
-from specdojo.core.pool import AgentPool, needs_setup
+from specdojo.core.pool import AgentPool
 from specdojo.core.state import Strategy, Task, TaskQueries
 from specdojo.core.values import Cause, Stage, State
 from specdojo.errors import InputError
@@ -71,12 +71,10 @@ def picks(board: TaskQueries, pool: AgentPool, request: RunRequest) -> Iterator[
     """What could take the next free slot, best first: a due task goes before a new one."""
     if pool.is_paused or not has_free_slot(pool, request):
         return
-    can_set_up = pool.open_at(faults.SETUP) == pool.now
-    request = request if can_set_up else replace(request, start=False)
+    if pool.open_at(faults.SETUP) != pool.now:
+        request = replace(request, start=False)
     for task in _in_turn(board, pool, request):
-        if needs_setup(task) and not can_set_up:
-            continue
-        if awaited_for_repair(board, task):
+        if pool.steps_open_at(task) > pool.now or awaited_for_repair(board, task):
             continue
         if task.state is State.TODO:
             agent = pool.to_start(task.spec.agents)
@@ -97,6 +95,7 @@ def _in_turn(board: TaskQueries, pool: AgentPool, request: RunRequest) -> Iterat
             suspects.append((task, met))
         else:
             yield task
+    suspects.sort(key=lambda suspect: max(found.seq for found in suspect[0].suspicions))  # they take turns
     for task, met in suspects:
         in_doubt = [stall for stall in met if stall.fault.cause in (Cause.FAILURE, Cause.SETUP)]
         # A command that only resumes leaves such a trial, for a while, to one that starts tasks.

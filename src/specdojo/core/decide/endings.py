@@ -21,6 +21,8 @@ MOST_REMINDERS = MOST_RESTARTS = 2
 UNSTATED_SECONDS = timedelta(seconds=60)
 FIRST_BACKOFF, LONGEST_BACKOFF = timedelta(seconds=30), timedelta(hours=1)
 
+type StopOrRetry = e.Stopped | e.Retried
+
 
 def limit_from(outcome: Outcome, config: Config, agent: str, task: Task, ended_at: datetime) -> Limit:
     """The limit that an outcome amounts to: its time, if anyone named one, and whom it holds."""
@@ -200,7 +202,7 @@ class Ending(Struct, frozen=True, kw_only=True):
             return self.failed(Fault(Cause.INTERRUPTIONS, f"{times}: {reason}"))
         return e.Interrupted(**self._stopped(reason), requested=requested)
 
-    def refused(self, pool: AgentPool, fault: Fault, next_run: str) -> e.TaskEvent:
+    def refused(self, pool: AgentPool, fault: Fault, next_run: str) -> StopOrRetry:
         """The work can't become a change as it is."""
         if not fault.cause.repairable or self.task.repairs >= pool.config.repair_rounds:
             return self.failed(fault)
@@ -212,24 +214,24 @@ class Ending(Struct, frozen=True, kw_only=True):
             Fault(Cause(verdict.status), verdict.summary[:MAX_REASON] or "(it didn't say why)")
         )
 
-    def unfinished(self, pool: AgentPool, reason: str, next_run: str) -> e.TaskEvent:
+    def unfinished(self, pool: AgentPool, reason: str, next_run: str) -> StopOrRetry:
         if self.task.reminders >= MOST_REMINDERS:
             asked = f"the agent was asked {MOST_REMINDERS} times to go on, and has not said that it is done"
             return self.failed(Fault(Cause.UNFINISHED, f"{asked}: {reason}"))
         return self._retried(pool, Fault(Cause.UNFINISHED, reason), next_run, cause="unfinished")
 
-    def without_sandbox(self, pool: AgentPool, reason: str, next_run: str) -> e.TaskEvent:
+    def without_sandbox(self, pool: AgentPool, reason: str, next_run: str) -> StopOrRetry:
         """The CLI ended before it had begun a conversation."""
         unchanged = replace(self, conversation=self.task.conversation(self.by))
         return unchanged._retried(pool, Fault(Cause.FAILURE, reason), next_run, cause="sandbox")
 
-    def lost_conversation(self, pool: AgentPool, reason: str, next_run: str) -> e.TaskEvent:
+    def lost_conversation(self, pool: AgentPool, reason: str, next_run: str) -> StopOrRetry:
         forgotten = replace(self, conversation=None)
         if self.task.conversation(self.by) is None and self.task.restarts >= MOST_RESTARTS:
             return forgotten.failed(Fault(Cause.FAILURE, reason))
         return forgotten._retried(pool, Fault(Cause.FAILURE, reason), next_run, cause="lost_conversation")
 
-    def _retried(self, pool: AgentPool, why: Fault, next_run: str, **fields: Any) -> e.TaskEvent:
+    def _retried(self, pool: AgentPool, why: Fault, next_run: str, **fields: Any) -> StopOrRetry:
         """Gives the task back to its agent, or to another if that one can't be launched now."""
         pool.load[self._claim.agent] -= 1  # the run that ends makes room
         if agent := pool.to_resume(self.task):

@@ -8,7 +8,7 @@ from msgspec import Struct
 from specdojo.core import faults
 from specdojo.core.decide.dispatch import RunRequest, has_free_slot, is_ready
 from specdojo.core.decide.landing import awaited_for_repair, waiting_to_verify
-from specdojo.core.pool import AgentPool, needs_setup, scopes
+from specdojo.core.pool import AgentPool, scopes, steps_needed
 from specdojo.core.state import Task, TaskQueries
 from specdojo.core.values import Stage, Stall, State
 
@@ -25,6 +25,8 @@ def outlook(board: TaskQueries, pool: AgentPool, request: RunRequest) -> Outlook
     stalls = [
         stall for scope, stall in board.project.stalls.items() if scope in (faults.VERIFY, faults.ACCEPT)
     ]
+    if pool.opens_at is None:  # a pause with no end
+        return Outlook(pending=bool(pool.running))
     landing = bool(stalls) or bool(waiting_to_verify(board))
     if not (request.resume and has_free_slot(pool, request)):
         return Outlook(pending=landing or bool(pool.running))
@@ -55,11 +57,10 @@ def resumable_at(task: Task, pool: AgentPool) -> datetime | None:
     due = pool.now if task.stop.is_due(pool.now) else task.stop.due_at
     if task.spec.human:
         return due
-    if needs_setup(task):
-        due = max(due, pool.open_at(faults.SETUP) or due)
+    due = max(due, pool.steps_open_at(task))
     needs_agent = task.stage is not Stage.INTEGRATION
-    free = pool.available_at(task.spec.agents, new_work=False) if needs_agent else pool.opens_at
-    return free and max(due, free)
+    free = pool.available_at(task.spec.agents, new_work=False) if needs_agent else due
+    return free and pool.opening(max(due, free))
 
 
 def waiting_on(board: TaskQueries, pool: AgentPool, stall: Stall) -> int:
@@ -77,4 +78,4 @@ def waiting_on(board: TaskQueries, pool: AgentPool, stall: Stall) -> int:
     ready = sum(
         board.count_ready_for(wanted) for wanted in board.agent_lists() if for_setup or lacks_it(wanted)
     )
-    return ready + sum(needs_setup(task) if for_setup else lacks_it(task.spec.agents) for task in due)
+    return ready + sum(stall.scope in steps_needed(task) or lacks_it(task.spec.agents) for task in due)
