@@ -1,4 +1,4 @@
-"""An idle tick, for a user with many repositories."""
+"""An idle tick, while tasks wait and for a user with many repositories."""
 
 import os
 from contextlib import contextmanager
@@ -15,6 +15,7 @@ MANY, TASKS = 20, 200
 ALONE, AMONG = "nothing to do, 1 repository", f"nothing to do, {MANY} repositories"
 OWN = f"{TASKS} tasks wait on its own hold, 1 repository"
 OTHERS = f"{TASKS} tasks wait on the holds of {MANY - 1} other repositories"
+ASIDE = f"{TASKS} tasks wait for an agent that is set aside, 1 repository"
 
 
 @contextmanager
@@ -23,8 +24,8 @@ def _as_user(bench, name):
         yield
 
 
-def _project(bench, *, tasks=0, limited=False):
-    repo = bench.repo(agents={"claude": {"provider": "claude", "command": ["false"]}})
+def _project(bench, *, tasks=0, limited=False, program="false"):
+    repo = bench.repo(agents={"claude": {"provider": "claude", "command": [program]}})
     with Project(repo) as project:
         project.add("first", "Benchmark")
         project.claim("first")
@@ -35,6 +36,7 @@ def _project(bench, *, tasks=0, limited=False):
             project.complete("first")
         for number in range(tasks):
             project.add(f"task-{number}", "Benchmark")
+        project.cycle()
     return repo
 
 
@@ -49,6 +51,7 @@ def repositories(bench):
         ALONE: (0, {}),
         AMONG: (MANY - 1, {}),
         OWN: (0, {"tasks": TASKS, "limited": True}),
+        ASIDE: (0, {"tasks": TASKS, "program": "no-such-program"}),
         OTHERS: (MANY - 1, {"tasks": TASKS}),
     }
     repos = {}
@@ -64,7 +67,5 @@ def repositories(bench):
     yield table(["`exec cycle`", "Time"], [[name, cell(found[name])] for name in cases])
     everything = interleave({0: partial(sample, OTHERS, repos[OTHERS], "status --all")}, bench.pick(5, 1))
     yield f"`status --all` for those {MANY}: {cell(everything[0])}."
-    for name, baseline in ((AMONG, ALONE), (OTHERS, OWN)):
-        yield at_most(
-            f"`exec cycle`, {name}", found[name], found[baseline], 1.1, "its time with 1 repository"
-        )
+    for name, baseline in ((AMONG, ALONE), (OTHERS, OWN), (ASIDE, ALONE)):
+        yield at_most(f"`exec cycle`, {name}", found[name], found[baseline], 1.1, f"that for {baseline}")
