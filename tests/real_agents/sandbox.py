@@ -4,6 +4,7 @@ import socket
 import subprocess
 import sys
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from tests.real_agents.install import require
 
@@ -17,15 +18,17 @@ class Sandbox:
 
     def __init__(self, root):
         self.home = root / "home"
+        # Claude's sandbox makes sockets in TMPDIR, and a socket's path has at most 107 bytes.
+        self._temporary = TemporaryDirectory(ignore_cleanup_errors=True)
         self.env = {
             "HOME": str(self.home),
-            "TMPDIR": str(root / "tmp"),
+            "TMPDIR": self._temporary.name,
             "PATH": str(root / "bin"),
             "LANG": "C.UTF-8",
             "TZ": "Asia/Kolkata",  # half an hour off, so a time read in the wrong zone shows
             "GIT_CONFIG_NOSYSTEM": "1",
         }
-        for name in ("home", "tmp", "bin"):
+        for name in ("home", "bin"):
             (root / name).mkdir()
         for program in PROGRAMS:
             (root / "bin" / program).symlink_to(require(program))
@@ -45,6 +48,7 @@ class Sandbox:
     def __exit__(self, *_):
         self._control.close()
         self._unshare.wait()
+        self._temporary.cleanup()
 
     def listen(self):
         """Return a listening socket on the sandbox's loopback, which nothing outside it can reach."""

@@ -56,9 +56,7 @@ def test_claude_does_not_sleep_through_a_limit_though_the_users_environment_asks
         ("copilot", "copilot login"),
     ],
 )
-def test_a_login_failure_blocks_says_how_to_log_in_and_spares_the_next_task(
-    project, add_agent, provider, advice
-):
+def test_a_login_failure_says_how_to_log_in_and_spares_the_next_task(project, add_agent, provider, advice):
     model = add_agent(provider)
     model.will(model.refuse_login())
     project.specdojo("task", "add", "next", "--prompt", "Do the next thing.")
@@ -66,6 +64,6 @@ def test_a_login_failure_blocks_says_how_to_log_in_and_spares_the_next_task(
     project.specdojo("exec", "run", "--auto", "--loop", "--parallel=1", "--strategy=fifo", status=1)
 
     task = project.task()
-    assert (task["state"], task["resume_at"]) == ("blocked", None)
+    assert (task["state"], task["resume_at"]) == ("deferred", None)
     assert advice in task["reason"]
     assert project.task("next")["state"] == "todo"

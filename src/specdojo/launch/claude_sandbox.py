@@ -12,12 +12,15 @@ from specdojo.text.printable import printable
 _PACKAGES = {"bwrap": "bubblewrap", "socat": "socat"}
 _TRIAL = "--ro-bind", "/", "/", "--dev", "/dev", "--unshare-net", "--unshare-pid", "--proc", "/proc"
 _TRIAL_SECONDS = 10
+_LONGEST_TMPDIR = 64  # it makes sockets there, and a socket's whole path has at most 107 bytes
 
 
 def obstacle(environment: Mapping[str, str]) -> str | None:
     """What stands in the way, with the way out."""
     if sys.platform == "darwin":
         return None  # it uses the system's own
+    if len(os.fsencode(environment.get("TMPDIR", ""))) > _LONGEST_TMPDIR:
+        return f"Set TMPDIR to a folder whose path has at most {_LONGEST_TMPDIR} characters."
     found = {name: shutil.which(name, path=environment.get("PATH", os.defpath)) for name in _PACKAGES}
     if missing := [_PACKAGES[name] for name, path in found.items() if not path]:
         return f"Install {' and '.join(missing)}, as with `sudo apt install {' '.join(missing)}`."
