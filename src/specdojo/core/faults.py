@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from specdojo.core import events as e
 from specdojo.core.config import Config
-from specdojo.core.state import ProjectState
+from specdojo.core.state import ProjectState, Task
 from specdojo.core.values import Cause, Fault, Limit, Stall
 
 SETUP, COMMIT, VERIFY, ACCEPT = "project:setup", "project:commit", "project:verify", "project:accept"
@@ -95,17 +95,20 @@ def trial_at(stall: Stall, config: Config, now: datetime) -> datetime | None:
         return now
     if stall.retry_at is None:
         return None
-    return (
-        stall.retry_at if stall.at <= now < stall.retry_at else now
-    )  # a clock that is set back draws nothing out
+    # A clock that is set back draws nothing out.
+    return stall.retry_at if stall.at <= now < stall.retry_at else now
 
 
 def is_due(stall: Stall | None, config: Config, now: datetime) -> bool:
     return stall is None or trial_at(stall, config, now) == now
 
 
-def tried_at_once(project: ProjectState, now: datetime, *scopes: str) -> list[e.Held]:
-    """A person has asked, so these stalls, or all, get their next trial now."""
-    stalls = (stall for scope, stall in project.stalls.items() if not scopes or scope in scopes)
-    waiting = (stall for stall in stalls if stall.retry_at and stall.retry_at > now)
+def is_trial(task: Task, stall: Stall | None) -> bool:
+    """Whether the task's run began after the fault was last met."""
+    return stall is not None and task.claim is not None and task.claim.seq > stall.seq
+
+
+def tried_at_once(project: ProjectState, now: datetime) -> list[e.Held]:
+    """A person has asked, so every stall gets its next trial now."""
+    waiting = (stall for stall in project.stalls.values() if stall.retry_at and stall.retry_at > now)
     return [e.Held(at=now, scope=stall.scope, stall=replace(stall, retry_at=now)) for stall in waiting]

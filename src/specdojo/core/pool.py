@@ -110,7 +110,7 @@ class AgentPool:
         return any(self._tries(task, stall) for task in self.running)
 
     def _tries(self, task: Task, stall: Stall) -> bool:
-        if not (task.claim and task.claim.seq > stall.seq):
+        if not (task.claim and faults.is_trial(task, stall)):
             return False
         if stall.scope in steps_needed(task):
             return True

@@ -81,19 +81,15 @@ def _held(
     pool: AgentPool, task: Task, scope: str, fault: Fault, mark: str = "", limit: Limit | None = None
 ) -> list[e.Held]:
     """A run that was under way when the fault was last met is no trial, and says nothing new."""
-    if scope in pool.project.stalls and not is_trial(pool, task, scope):
+    if (stall := pool.project.stalls.get(scope)) and not faults.is_trial(task, stall):
         return []
     return faults.held(pool.project, pool.config, pool.now, scope, fault, fingerprint=mark, limit=limit)
 
 
-def is_trial(pool: AgentPool, task: Task, scope: str) -> bool:
-    stall = pool.project.stalls.get(scope)
-    return stall is not None and task.claim is not None and task.claim.seq > stall.seq
-
-
 def worked(pool: AgentPool, task: Task, *scopes: str) -> list[e.Cleared]:
     """The task's run has shown these to be in order."""
-    return faults.cleared(pool.project, pool.now, *(scope for scope in scopes if is_trial(pool, task, scope)))
+    tried = (scope for scope in scopes if faults.is_trial(task, pool.project.stalls.get(scope)))
+    return faults.cleared(pool.project, pool.now, *tried)
 
 
 def timeless(pool: AgentPool, end: Ending, limit: Limit, next_run: str) -> list[e.Event]:
